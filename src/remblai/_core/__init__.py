@@ -1,0 +1,1 @@
+"""Errors, input checks, array namespaces, compilation, threads and progress."""

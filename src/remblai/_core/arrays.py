@@ -1,0 +1,37 @@
+"""Array namespaces, so that one piece of code serves NumPy, PyTorch and their devices."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Array: TypeAlias = Any
+"""An array of any library that follows the Array API standard."""
+
+
+def namespace(array: Array) -> Any:
+    """Return the Array API functions that go with an array."""
+    if isinstance(array, np.ndarray):
+        return np
+    from array_api_compat import array_namespace
+
+    return array_namespace(array)
+
+
+def like(values: Any, model: Array) -> Array:
+    """Return `values` as an array of the library, type and device of `model`."""
+    return namespace(model).asarray(values, dtype=model.dtype, device=model.device)
+
+
+def to_numpy(array: Array) -> np.ndarray:
+    """Bring an array to the host, without a copy if it is there already."""
+    if isinstance(array, np.ndarray):
+        return array
+    if hasattr(array, "detach"):
+        return np.asarray(array.detach().cpu())
+    return np.from_dlpack(array, device="cpu")
+
+
+def log_masses(masses: Array) -> Array:
+    """Return the logarithm, with -inf for empty cells and no warning about them."""
+    with np.errstate(divide="ignore"):
+        return namespace(masses).log(masses)

@@ -1,0 +1,24 @@
+"""Write a file whole or not at all."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yield a draft path to write to, which replaces `path` only if the block succeeds.
+
+    The draft's name ends like the final one, for writers that choose a format by extension.
+    """
+    final = Path(path).resolve()
+    draft = final.with_name(f".{secrets.token_hex(4)}-{final.name}")
+    try:
+        yield draft
+        with draft.open("r+b") as written:
+            os.fsync(written.fileno())
+        draft.replace(final)
+    finally:
+        draft.unlink(missing_ok=True)

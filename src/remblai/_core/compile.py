@@ -1,0 +1,110 @@
+"""Numba decorators with a disk cache that cannot go stale.
+
+Numba stamps a cached function with its own file only, although the machine code also holds every
+callee and constant. We stamp it with all the package's modules that its file imports, directly
+or not. That is why the package uses absolute imports alone.
+"""
+
+import hashlib
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from numba import njit
+from numba.core import caching
+
+from remblai._core.progress import announce
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_SOURCE_ROOT = Path(__file__).parents[2]
+_IMPORT = re.compile(rb"^from (remblai[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+# "contract" allows fused multiply-adds; the other fast-math flags would break inf and NaN.
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"contract"},
+    "no_cfunc_wrapper": True,
+}
+
+
+def compiled(function: Function) -> Function:
+    """Compile a function that Python calls. It releases the GIL and is cached on disk."""
+    dispatcher = njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # No folder is writable: compile in every process.
+        dispatcher._cache = _Cache(function)
+    return cast(Function, dispatcher)
+
+
+def step(function: Function) -> Function:
+    """Compile a function that only compiled code calls, and that allocates no array.
+
+    It has no Python wrapper, so it compiles sooner, and counts no references, so passing it
+    tuples of arrays is free. It cannot return an array.
+    """
+    return cast(Function, njit(**_OPTIONS, no_cpython_wrapper=True, _nrt=False)(function))
+
+
+def inlined(function: Function) -> Function:
+    """Compile a `step` that is always merged into its callers."""
+    options = {**_OPTIONS, "no_cpython_wrapper": True, "_nrt": False, "forceinline": True}
+    return cast(Function, njit(**options)(function))
+
+
+@cache
+def _digest_and_imports(path: Path) -> tuple[bytes, list[Path]]:
+    source = path.read_bytes()
+    imports = []
+    for module, names in _IMPORT.findall(source):
+        home = _SOURCE_ROOT.joinpath(*module.decode().split("."))
+        imports += [home, *(home / name for name in re.findall(r"\w+", names.decode()))]
+    files = (module.with_suffix(".py") for module in imports)
+    return hashlib.sha256(source).digest(), [file for file in files if file.is_file()]
+
+
+@cache
+def source_stamp(path: Path) -> str:
+    """Hash a source file together with every module of the package that it depends on."""
+    digests, waiting = {}, [path]
+    while waiting:
+        if (file := waiting.pop()) not in digests:
+            digests[file], imports = _digest_and_imports(file)
+            waiting += imports
+    return hashlib.sha256(b"".join(sorted(digests.values()))).hexdigest()
+
+
+class _Stamped:
+    _py_file: str
+
+    def get_source_stamp(self) -> str:
+        return source_stamp(Path(self._py_file))
+
+
+class _CacheImpl(caching.CompileResultCacheImpl):
+    _locator_classes = [  # noqa: RUF012 (Numba's own attribute)
+        type(locator.__name__, (_Stamped, locator), {})
+        for locator in (
+            caching.UserProvidedCacheLocator,
+            caching.InTreeCacheLocator,
+            caching.UserWideCacheLocator,
+        )
+    ]
+
+
+class _Cache(caching.FunctionCache):
+    _impl_class = _CacheImpl
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        found = None
+        with suppress(Exception):  # A damaged entry is only a miss.
+            found = super().load_overload(sig, target_context)
+        if found is None:
+            announce("Compiling for this processor; later runs will start at once.")
+        return found
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(Exception):  # A full disk or a damaged index must not cost the answer.
+            super().save_overload(sig, data)

@@ -1,0 +1,1 @@
+"""Where mass lives. The classes are public as ``remblai.Grid`` and so on."""
