@@ -1,0 +1,70 @@
+"""What every format's reader takes and returns, and the limit that they all keep to."""
+
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from remblai._core.errors import InputError
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+Ink: TypeAlias = Literal["auto", "light", "dark", "opaque"]
+"""What counts as mass in a picture."""
+
+MOST_VALUES = 2**28
+"""The most numbers that one call reads: 2 GiB of float64."""
+
+
+class Source(NamedTuple):
+    """A file to read, the FITS extension or archive member wanted, and the rule for pictures."""
+
+    path: Path
+    part: str | None = None
+    ink: Ink = "auto"
+
+    def __str__(self) -> str:
+        return str(self.path) if self.part is None else f"{self.path}[{self.part}]"
+
+
+@dataclass(frozen=True, eq=False)
+class Contents:
+    """A file's numbers, with what the file says about them.
+
+    Attributes
+    ----------
+    ndim
+        How many axes, counted from the last, the format takes for one histogram, if it says.
+    spacing, affine
+        A volume's cell size along each axis, and its map from indices to scanner coordinates.
+    wavelengths, wavelength_unit
+        One for each plane of a cube.
+    ink
+        What was taken for mass in a picture.
+    """
+
+    values: np.ndarray
+    ndim: int | None = None
+    spacing: tuple[float, ...] | None = None
+    affine: np.ndarray | None = None
+    wavelengths: np.ndarray | None = None
+    wavelength_unit: str = ""
+    ink: Ink | None = None
+
+
+def check_size(shape: Sequence[int], name: object, most: int = MOST_VALUES) -> None:
+    """Refuse an array from the shape that its header declares, before it is decompressed."""
+    if math.prod(shape) > most:
+        raise InputError(
+            f"{name} holds {shape_text(shape)} values, over the limit of {most:,}; "
+            "crop, downsample or split it"
+        )
+
+
+def shape_text(shape: Sequence[int]) -> str:
+    """Return a shape as people write it: ``36 x 64 x 64``."""
+    return " x ".join(map(str, shape))

@@ -1,0 +1,79 @@
+"""FITS images and cubes. astropy undoes scaling and compression, and turns blanks into NaN."""
+
+import math
+from pathlib import Path
+from string import digits
+from typing import Any
+
+import numpy as np
+
+from remblai._core.errors import InputError
+from remblai.io.contents import Contents, Source, check_size, shape_text
+
+WRITES = (".fits", ".fit", ".fts", ".fits.gz")
+READS = (*WRITES, ".fit.gz", ".fz")
+
+# Extensions that describe the science image instead of adding to it.
+_COMPANIONS = {"DQ", "ERR", "ERROR", "FLAG", "IVAR", "MASK", "VAR", "VARIANCE", "WEIGHT", "WHT"}
+_WAVELENGTH_NAMES = ("WAVELENGTH", "WAVE", "AWAV", "LAMBDA")
+
+
+def read(source: Source) -> Contents:
+    """Read the science image, or stack a series of like-named extensions."""
+    from astropy.io import fits
+
+    with fits.open(source.path, memmap=False) as hdus:
+        chosen = _choose(hdus, source)
+        check_size((len(chosen), *chosen[0].shape), source)
+        # Axes of length one are placeholders, such as the Stokes axis of a radio image.
+        values = np.atleast_1d(np.stack([hdu.data for hdu in chosen]).squeeze())
+        ndim = 3 if values.ndim > 3 else min(values.ndim, 2)
+        wavelengths, unit = None, ""
+        if values.ndim == 3:
+            wavelengths, unit = _wavelengths(hdus, chosen[0].header, len(values))
+    return Contents(values, ndim, wavelengths=wavelengths, wavelength_unit=unit)
+
+
+def _choose(hdus: Any, source: Source) -> list[Any]:
+    images = {
+        index: hdu
+        for index, hdu in enumerate(hdus)
+        if hdu.is_image and hdu.shape and math.prod(hdu.shape)
+    }
+    if not images:
+        raise InputError(f"{source.path} holds no image, only tables or empty extensions")
+    if source.part is None:
+        chosen = [hdu for hdu in images.values() if hdu.name == "SCI"] or [
+            hdu for hdu in images.values() if hdu.name not in (*_COMPANIONS, *_WAVELENGTH_NAMES)
+        ]
+    else:
+        wanted = source.part.upper()
+        chosen = [hdu for index, hdu in images.items() if wanted in (str(index), hdu.name)]
+    if len({(hdu.name.removeprefix("PRIMARY").rstrip(digits), hdu.shape) for hdu in chosen}) == 1:
+        return chosen
+    listing = ", ".join(f"[{i}] {hdu.name} ({shape_text(hdu.shape)})" for i, hdu in images.items())
+    raise InputError(
+        f"{source.path} holds {listing}; choose one, as in '{source.path}[{next(iter(images))}]'"
+    )
+
+
+def _wavelengths(hdus: Any, header: Any, n_planes: int) -> tuple[np.ndarray | None, str]:
+    """Find the planes' wavelengths and their unit, in a table or else on a linear third axis."""
+    for table in hdus:
+        for column in getattr(table, "columns", ()):
+            if column.name.upper() in _WAVELENGTH_NAMES:
+                values = np.ravel(table.data[column.name])
+                if values.size == n_planes:
+                    return values.astype(np.float64), column.unit or ""
+    if header.get("CTYPE3", "").upper() in _WAVELENGTH_NAMES and header.get("NAXIS3") == n_planes:
+        step = header.get("CD3_3", header.get("CDELT3", 1.0) * header.get("PC3_3", 1.0))
+        offsets = np.arange(1.0, n_planes + 1) - header.get("CRPIX3", 0.0)
+        return header.get("CRVAL3", 0.0) + step * offsets, header.get("CUNIT3", "")
+    return None, ""
+
+
+def write(path: Path, contents: Contents) -> None:
+    """Write the values as the primary image."""
+    from astropy.io import fits
+
+    fits.writeto(path, contents.values)

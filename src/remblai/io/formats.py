@@ -1,0 +1,85 @@
+"""Which module reads or writes a file, by its name, and which files a folder stands for."""
+
+import re
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from types import ModuleType
+
+from remblai._core import checks
+from remblai._core.errors import InputError
+from remblai.io import arrays, fits, images, nifti, tables
+from remblai.io.contents import Contents, Ink, PathLike, Source
+
+# Each has the suffixes READS and WRITES, read(source) and write(path, contents).
+_FORMATS = (arrays, fits, images, nifti, tables)
+
+
+def has_suffix(path: PathLike, suffixes: Sequence[str]) -> bool:
+    """Tell whether a name ends in one of `suffixes`, in any letter case."""
+    return Path(path).name.lower().endswith(tuple(suffixes))
+
+
+def check_suffix(path: PathLike, suffixes: Sequence[str]) -> None:
+    """Refuse a name that ends in none of `suffixes`."""
+    if not has_suffix(path, suffixes):
+        raise InputError(f"{path} is not a kind of file that fits here: use {' '.join(suffixes)}")
+
+
+def format_of(path: Path) -> ModuleType:
+    """Return the module for a file's kind."""
+    check_suffix(path, [suffix for module in _FORMATS for suffix in module.READS])
+    return next(module for module in _FORMATS if has_suffix(path, module.READS))
+
+
+def sources(paths: Sequence[PathLike], ink: Ink = "auto") -> list[Source]:
+    """Return the files meant by names, ``name[part]`` and folders, in order."""
+    found = []
+    for path in map(Path, paths):
+        if path.is_dir():
+            found += [Source(file, None, ink) for file in _folder(path)]
+        elif path.exists():
+            found.append(Source(path, None, ink))
+        elif (match := re.fullmatch(r"(.+)\[(.+)\]", str(path))) and Path(match[1]).is_file():
+            check_suffix(match[1], (*fits.READS, ".npz"))
+            found.append(Source(Path(match[1]), match[2], ink))
+        else:
+            raise InputError(f"{path} does not exist")
+    return found
+
+
+def _folder(folder: Path) -> list[Path]:
+    files = [file for file in folder.iterdir() if file.is_file() and not file.name.startswith(".")]
+    binary = [suffix for module in _FORMATS if module is not tables for suffix in module.READS]
+    # Text beside pictures or arrays is notes or labels.
+    for suffixes in (binary, (".csv", ".tsv"), tables.READS):
+        if chosen := [file for file in files if has_suffix(file, suffixes)]:
+            return sorted(chosen, key=_natural_order)
+    raise InputError(f"the folder {folder} holds no pictures, arrays or tables")
+
+
+def _natural_order(path: Path) -> tuple[list[str | int], str]:
+    pieces = re.split(r"(\d+)", path.name.casefold())
+    return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)], path.name
+
+
+def read(source: Source) -> Contents:
+    """Read any file's real numbers. Whatever goes wrong is an `InputError` that names it."""
+    module = format_of(source.path)
+    if source.path.stat().st_size == 0:
+        raise InputError(f"{source} is an empty file")
+    try:
+        # Remarks on untidy headers are noise, unless they explain a failure.
+        with warnings.catch_warnings(record=True) as remarks:
+            warnings.simplefilter("always")
+            contents: Contents = module.read(source)
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # Each library has its own errors for a damaged file.
+        reasons = dict.fromkeys([*(str(remark.message) for remark in remarks[:1]), str(error)])
+        raise InputError(f"cannot read {source}: {' '.join('; '.join(reasons).split())}") from error
+    values = checks.real_array(contents.values, str(source))
+    if contents.values.ndim == 0 or values.size == 0:
+        raise InputError(f"{source} holds no array of values: its shape is {values.shape}")
+    return replace(contents, values=values)

@@ -1,0 +1,221 @@
+"""Read files as histograms on one grid, ready for a solver."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import get_args
+
+import numpy as np
+
+from remblai._core import checks
+from remblai._core.errors import InputError
+from remblai.io import formats, nifti
+from remblai.io.contents import Contents, Ink, PathLike, Source, check_size, shape_text
+from remblai.results import Result
+from remblai.spaces.grid import Grid
+
+_Files = list[tuple[Source, Contents]]
+_FEWEST_SAMPLES = 6  # Fewer rows may well be in order by chance.
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Histograms(Result):
+    """Histograms read from files.
+
+    Attributes
+    ----------
+    masses
+        Non-negative float64, shaped (n, *grid), on the files' own scale.
+    space
+        Their grid: unit cells, unless the files give a spacing.
+    names
+        Where each came from.
+    clipped
+        The negative values set to zero, as a share of a histogram's absolute values, on average.
+    ink
+        What was taken for mass, if there were pictures.
+    wavelengths, wavelength_unit
+        One for each histogram, if the files give them.
+    affine
+        The first NIfTI file's map from indices to scanner coordinates.
+    """
+
+    masses: np.ndarray
+    space: Grid
+    names: tuple[str, ...] = field(repr=False)
+    clipped: float = 0.0
+    ink: Ink | None = None
+    wavelengths: np.ndarray | None = None
+    wavelength_unit: str = field(default="", repr=False)
+    affine: np.ndarray | None = field(default=None, repr=False)
+
+
+def read_stack(
+    paths: PathLike | Sequence[PathLike],
+    *,
+    ndim: int | None = None,
+    ink: Ink = "auto",
+    fill: float | None = None,
+) -> Histograms:
+    """Read a data set: the planes of cubes and TIFF stacks, the rows of an array, or many files.
+
+    Parameters
+    ----------
+    paths
+        Files and folders. ``name.fits[SCI]`` or ``name.npz[images]`` picks a part of a file.
+    ndim
+        The axes of one histogram. By default FITS and pictures hold images, and NIfTI volumes.
+        An array or table is a stack if it is the only file, and else one histogram.
+    ink
+        What counts as mass in a picture: ``"light"``, ``"dark"`` or ``"opaque"``. ``"auto"``
+        takes dark within a white border, opaque within a transparent one, and else light.
+    fill
+        The value for blank (NaN) cells, which are otherwise refused.
+
+    Examples
+    --------
+    >>> from remblai import datasets
+    >>> read_stack(datasets.EUCLID_PSFS).masses.shape
+    (15, 48, 48)
+    """
+    files = _read_files(paths, ink)
+    if ndim is None:
+        _refuse_sampled_curve(*files[0])
+        first = files[0][1]
+        ndim = first.ndim or max(first.values.ndim - (len(files) == 1), 1)
+    return _assemble(files, ndim, fill)
+
+
+def read_histograms(
+    paths: PathLike | Sequence[PathLike],
+    *,
+    ndim: int | None = None,
+    ink: Ink = "auto",
+    fill: float | None = None,
+) -> Histograms:
+    """Read one histogram from each file, so that a cube is a volume. See `read_stack`."""
+    files = _read_files(paths, ink)
+    if ndim is None:
+        _refuse_sampled_curve(*files[0])
+        ndim = min(files[0][1].values.ndim, 3)
+    return _assemble(files, ndim, fill)
+
+
+def _read_files(paths: PathLike | Sequence[PathLike], ink: Ink) -> _Files:
+    if ink not in get_args(Ink):
+        raise InputError(f"ink must be one of {get_args(Ink)}, not {ink!r}")
+    files, total = [], 0
+    for source in formats.sources([paths] if isinstance(paths, str | os.PathLike) else paths, ink):
+        contents = formats.read(source)
+        files.append((source, contents))
+        total += contents.values.size
+        check_size((total,), f"the input up to {source}")
+    if not files:
+        raise InputError("paths is empty; give at least one file")
+    return files
+
+
+def _refuse_sampled_curve(source: Source, contents: Contents) -> None:
+    """Refuse (position, value) pairs, such as a spectrum, that would pass for a narrow grid."""
+    values = contents.values
+    if contents.ndim is None and values.shape[1:] == (2,) and len(values) >= _FEWEST_SAMPLES:
+        steps = np.diff(values[:, 0])
+        if (steps > 0).all() or (steps < 0).all():
+            raise InputError(
+                f"{source} looks like a column of positions beside one of values; "
+                "keep the values alone, evenly spaced, or give --ndim if both columns are masses"
+            )
+
+
+def _assemble(files: _Files, ndim: int, fill: float | None) -> Histograms:
+    shape = _common_shape(files, checks.whole_number(ndim, "ndim"))
+    stacks = [contents.values.reshape(-1, *shape) for _, contents in files]
+    names = tuple(
+        str(source) if len(stack) == 1 else f"{source} #{index}"
+        for (source, _), stack in zip(files, stacks, strict=True)
+        for index in range(len(stack))
+    )
+    masses = np.concatenate(stacks, dtype=np.float64)
+    clipped = [_clean(*named, fill) for named in zip(masses, names, strict=True)]
+    spacing, affine = _common_placement(files)
+    wavelengths, unit = _wavelengths(files, len(masses))
+    return Histograms(
+        masses,
+        Grid(shape, spacing if spacing and len(spacing) == ndim else 1.0),
+        names,
+        clipped=float(np.mean(clipped)),
+        ink=_common_ink(files),
+        wavelengths=wavelengths,
+        wavelength_unit=unit,
+        affine=affine,
+    )
+
+
+def _common_shape(files: _Files, ndim: int) -> tuple[int, ...]:
+    first, shape = files[0][0], files[0][1].values.shape[-ndim:]
+    for source, contents in files:
+        found = contents.values.shape
+        if ndim > 3 or len(found) not in (ndim, ndim + 1):
+            raise InputError(
+                f"{source} is {shape_text(found)}, which is neither one histogram "
+                f"of {min(ndim, 3)} axes nor a stack of them"
+            )
+        if found[-ndim:] != shape:
+            raise InputError(
+                f"{source} is {shape_text(found[-ndim:])} but {first} is {shape_text(shape)}; "
+                "crop, pad or resample them to one shape"
+            )
+    return shape
+
+
+def _clean(masses: np.ndarray, name: str, fill: float | None) -> float:
+    """Fill blanks and clip noise below zero, in place. Return the share clipped."""
+    if (blank := np.isnan(masses)).any():
+        if fill is None:
+            raise InputError(
+                f"{name} has {blank.sum()} blank (NaN) cells, the first at "
+                f"{np.argwhere(blank)[0].tolist()}; give them a value, as with --fill 0"
+            )
+        masses[blank] = fill
+    checks.finite_array(masses, name)
+    if masses.max() <= 0:
+        raise InputError(f"{name} has no value above zero, so no mass; leave it out")
+    if masses.min() >= 0:
+        return 0.0
+    negative = masses < 0
+    sizes = checks.unit_masses(np.abs(masses), name)
+    masses[negative] = 0
+    return float(sizes[negative].sum())
+
+
+def _common_placement(files: _Files) -> tuple[tuple[float, ...] | None, np.ndarray | None]:
+    placed = [(s, c.spacing, c.affine) for s, c in files if c.spacing and c.affine is not None]
+    if not placed:
+        return None, None
+    first, spacing, affine = placed[0]
+    for source, other_spacing, other_affine in placed[1:]:
+        axes, other_axes = nifti.orientation(affine), nifti.orientation(other_affine)
+        if axes != other_axes or not np.allclose(spacing, other_spacing, rtol=1e-4):
+            raise InputError(
+                f"{source} has spacing {other_spacing} and orientation {other_axes} but {first} "
+                f"has {spacing} and {axes}; resample them to one grid"
+            )
+    return spacing, affine
+
+
+def _common_ink(files: _Files) -> Ink | None:
+    inks = {contents.ink: source for source, contents in files if contents.ink}
+    if "dark" in inks and "light" in inks:
+        raise InputError(
+            f"{inks['dark']} looks like a drawing on white but {inks['light']} does not; "
+            "say what counts as mass with --ink dark or --ink light"
+        )
+    return next(iter(inks), None)
+
+
+def _wavelengths(files: _Files, count: int) -> tuple[np.ndarray | None, str]:
+    known = [contents.wavelengths for _, contents in files if contents.wavelengths is not None]
+    units = {contents.wavelength_unit for _, contents in files}
+    if sum(map(len, known)) != count or len(units) > 1:
+        return None, ""
+    return np.concatenate(known), units.pop()

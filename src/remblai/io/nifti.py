@@ -1,0 +1,42 @@
+"""NIfTI volumes and series of volumes, with their spacing and orientation."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from remblai.io.contents import Contents, Source, check_size
+
+READS = WRITES = (".nii", ".nii.gz")
+
+
+def read(source: Source) -> Contents:
+    """Read scaled values along the file's own axes. The time axis of a series comes first."""
+    import nibabel
+
+    image: Any = nibabel.load(source.path)
+    check_size(image.shape, source)
+    values, ndim = image.get_fdata(), min(len(image.shape), 3)
+    if values.ndim > 3:
+        values = np.moveaxis(values.reshape(*values.shape[:3], -1), -1, 0)
+    spacing = tuple(map(float, image.header.get_zooms()[:ndim]))
+    return Contents(values, ndim, spacing=spacing, affine=image.affine)
+
+
+def orientation(affine: np.ndarray) -> str:
+    """Return the anatomical directions in which the axes run, such as ``RAS``."""
+    import nibabel
+
+    return "".join(map(str, nibabel.aff2axcodes(affine)))
+
+
+def write(path: Path, contents: Contents) -> None:
+    """Write a volume or a series, placed by its affine map or else by its spacing."""
+    import nibabel
+
+    values, affine = contents.values, contents.affine
+    if affine is None:
+        affine = np.diag([*(contents.spacing or ()), 1.0, 1.0, 1.0, 1.0][:4])
+    if values.ndim != contents.ndim:
+        values = np.moveaxis(values, 0, -1)
+    nibabel.save(nibabel.Nifti1Image(values, affine), path)

@@ -1,0 +1,95 @@
+"""Write histograms, whole or not at all, in the format that the name asks for."""
+
+import secrets
+import shutil
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from remblai._core import checks
+from remblai._core.atomic import atomic_path
+from remblai._core.errors import InputError
+from remblai.io import arrays, fits, formats, images, nifti, tables
+from remblai.io.contents import Contents, Ink, PathLike
+
+
+def suffixes(ndim: int, stack: bool = False) -> tuple[str, ...]:
+    """Return the endings of files that can hold a histogram of `ndim` axes, or a stack of them."""
+    n_axes = ndim + stack
+    pictures = images.WRITES if n_axes == ndim == 2 else images.TIFF if n_axes == 3 else ()
+    text = tables.WRITES if n_axes <= 2 else ()
+    volumes = nifti.WRITES if ndim == 3 or not stack else ()
+    return (*arrays.WRITES, *fits.WRITES, *pictures, *volumes, *text)
+
+
+def write_histogram(
+    path: PathLike,
+    masses: Any,
+    *,
+    ink: Ink | None = None,
+    spacing: Sequence[float] | None = None,
+    affine: np.ndarray | None = None,
+) -> None:
+    """Write one histogram.
+
+    PNG and JPEG are scaled to the peak, and drawn dark on white if `ink` is dark or opaque. Other
+    formats hold the values themselves. `affine`, or else `spacing`, places a NIfTI volume.
+    """
+    values = checks.finite_array(masses, "masses")
+    formats.check_suffix(path, suffixes(values.ndim))
+    _write(Path(path), Contents(values, values.ndim, tuple(spacing or ()), affine, ink=ink))
+
+
+def write_stack(
+    path: PathLike, masses: Any, *, ink: Ink | None = None, spacing: Sequence[float] | None = None
+) -> None:
+    """Write histograms shaped (n, *grid) to one file, as `write_histogram` would.
+
+    A name with no suffix is a new or empty folder, which gets one PNG for each image.
+    """
+    path, values = Path(path), checks.finite_array(masses, "masses")
+    contents = Contents(values, values.ndim - 1, tuple(spacing or ()), ink=ink)
+    if is_folder(path):
+        check_folder(path, values.ndim - 1)
+        _write_folder(path, contents)
+    else:
+        formats.check_suffix(path, suffixes(values.ndim - 1, stack=True))
+        _write(path, contents)
+
+
+def is_folder(path: Path) -> bool:
+    """Tell whether an output's name stands for a folder of pictures."""
+    return path.is_dir() or not path.suffix
+
+
+def check_folder(path: Path, ndim: int) -> None:
+    """Refuse a folder of pictures for data that are not images, or that would mix with others."""
+    if ndim != 2:
+        raise InputError(f"{path} names a folder, which holds only images; name a .npy or .fits")
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise InputError(f"{path} exists and is not an empty folder; name a new one")
+
+
+def _write(path: Path, contents: Contents) -> None:
+    with atomic_path(path) as draft:
+        formats.format_of(path).write(draft, contents)
+
+
+def _write_folder(path: Path, stack: Contents) -> None:
+    final = path.resolve()
+    draft = final.with_name(f".{secrets.token_hex(4)}-{final.name}")
+    n_digits = max(3, len(str(len(stack.values) - 1)))
+    draft.mkdir()
+    try:
+        for index, masses in enumerate(stack.values):
+            images.write(draft / f"{index:0{n_digits}}.png", replace(stack, values=masses))
+        if final.exists():  # Keep the folder itself: it may be a shell's working directory.
+            for picture in draft.iterdir():
+                picture.rename(final / picture.name)
+        else:
+            draft.rename(final)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)

@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from remblai import InputError, io
+
+
+def test_a_folder_sorts_naturally_and_ignores_strays(tmp_path):
+    for number in (10, 2, 1):
+        np.save(tmp_path / f"frame{number}.npy", np.full((2, 3), number))
+    for stray in ("._frame1.npy", ".DS_Store", "Thumbs.db", "notes.txt", "labels.csv"):
+        (tmp_path / stray).write_text("1,2")
+    assert io.read_stack(tmp_path).masses[:, 0, 0].tolist() == [1, 2, 10]
+
+
+def test_a_lone_array_is_a_stack_unless_ndim_says_otherwise(tmp_path):
+    np.save(tmp_path / "a.npy", np.ones((2, 3), np.float32))
+    assert io.read_stack(tmp_path / "a.npy").masses.shape == (2, 3)
+    assert io.read_stack(tmp_path / "a.npy", ndim=2).masses.shape == (1, 2, 3)
+    assert io.read_stack(tmp_path / "a.npy").masses.dtype == np.float64
+    with pytest.raises(InputError, match="neither one histogram of 3 axes"):
+        io.read_stack(tmp_path / "a.npy", ndim=3)
+
+
+def test_a_spectrum_is_not_taken_for_a_grid(tmp_path):
+    np.savetxt(tmp_path / "a.csv", np.column_stack([np.arange(500, 510), np.ones(10)]))
+    with pytest.raises(InputError, match="column of positions"):
+        io.read_histograms(tmp_path / "a.csv")
+    assert io.read_histograms(tmp_path / "a.csv", ndim=2).masses.shape == (1, 10, 2)
+
+
+def test_negative_values_are_clipped_and_their_share_reported(tmp_path):
+    np.save(tmp_path / "a.npy", [[-1, 4, 5], [100, 0, 0]])
+    read = io.read_stack(tmp_path / "a.npy")
+    assert_array_equal(read.masses, [[0, 4, 5], [100, 0, 0]])
+    assert read.clipped == pytest.approx((0.1 + 0) / 2)
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [([0, -1], "no value above zero"), ([1, np.nan], "blank"), ([1, -np.inf], "infinity")],
+)
+def test_a_faulty_datum_is_named(tmp_path, row, cause):
+    np.save(tmp_path / "a.npy", [[1, 1], row])
+    with pytest.raises(InputError, match=rf"a\.npy #1 .*{cause}"):
+        io.read_stack(tmp_path / "a.npy")
+
+
+def test_mixed_shapes_name_both_files(tmp_path):
+    np.save(tmp_path / "a.npy", np.ones((2, 3)))
+    np.save(tmp_path / "b.npy", np.ones((3, 2)))
+    with pytest.raises(InputError, match=r"b\.npy is 3 x 2 but .*a\.npy is 2 x 3"):
+        io.read_stack(tmp_path)
+
+
+@pytest.mark.parametrize("suffix", [".npy", ".npz", ".fits", ".png", ".jpg", ".tif", ".nii.gz"])
+@pytest.mark.parametrize("kept", [0, 0.01, 0.6])
+def test_a_truncated_file_is_refused_in_one_line(tmp_path, suffix, kept):
+    path = tmp_path / f"a{suffix}"
+    io.write_histogram(path, np.random.default_rng(0).random((64, 64)))
+    path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
+    with pytest.raises(InputError, match=rf"\A[^\n]*a{suffix}[^\n]*\Z"):
+        io.read_histograms(path)
+
+
+def test_missing_and_unknown_files_are_named(tmp_path):
+    (tmp_path / "a.doc").write_text("1")
+    for name, cause in [("b.npy", "does not exist"), ("a.doc", "not a kind"), (".", "holds no")]:
+        with pytest.raises(InputError, match=cause):
+            io.read_stack(tmp_path / name)

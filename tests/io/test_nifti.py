@@ -1,0 +1,34 @@
+import nibabel
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from remblai import InputError, io
+
+VOLUME = np.arange(1.0, 61).reshape(3, 4, 5)
+AFFINE = np.array([[-2, 0, 0, 7], [0, 1, 0, 8], [0, 0, 0.5, 9], [0, 0, 0, 1]])
+
+
+def saved(path, values=VOLUME, affine=AFFINE):
+    nibabel.save(nibabel.Nifti1Image(values, affine), path)
+    return path
+
+
+def test_a_series_is_a_stack_of_volumes_with_their_spacing(tmp_path):
+    read = io.read_stack(saved(tmp_path / "a.nii.gz", np.stack([VOLUME, 2 * VOLUME], axis=-1)))
+    assert_array_equal(read.masses, [VOLUME, 2 * VOLUME])
+    assert read.space.spacing == (2, 1, 0.5)
+
+
+@pytest.mark.parametrize("scale", [2, -1])
+def test_volumes_of_another_spacing_or_orientation_are_refused(tmp_path, scale):
+    other = saved(tmp_path / "b.nii", affine=AFFINE * [scale, 1, 1, 1])
+    with pytest.raises(InputError, match=r"b\.nii has spacing"):
+        io.read_histograms([saved(tmp_path / "a.nii"), other])
+
+
+def test_placement_is_written(tmp_path):
+    io.write_histogram(tmp_path / "a.nii", VOLUME, affine=AFFINE)
+    io.write_stack(tmp_path / "b.nii", [VOLUME, VOLUME], spacing=(2, 1, 0.5))
+    assert_array_equal(nibabel.load(tmp_path / "a.nii").affine, AFFINE)
+    assert nibabel.load(tmp_path / "b.nii").header.get_zooms() == (2, 1, 0.5, 1)

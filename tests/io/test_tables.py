@@ -1,0 +1,65 @@
+import pytest
+
+from remblai import InputError, io
+
+CLEAN = [[0.5, 1.25, 3], [4, 0, 0.125]]
+
+
+def read(folder, text, encoding="utf-8"):
+    (folder / "a.csv").write_bytes(text.encode(encoding))
+    return io.read_histograms(folder / "a.csv").masses[0].tolist()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0.5,1.25,3\n4,0,0.125\n",
+        "\ufeff0.5,1.25,3\r\n4,0,0.125\r\n\r\n",
+        "0.5, 1.25, 3,\r4, 0, 1.25E-1,",
+        "sep=;\n0,5;1,25;3\n;;\n4;0;0,125\n",
+        "0,5\t1,25\t3\n4\t0\t0,125",
+        "  0,5   1,25 3\n  4     0    0,125",
+        "0.5|1.25|3\n4|0|.125",
+        '"0,5","1,25","3"\n"4","0","0,125"',
+        "Run 3; 4 May\n\nleft,mid,right\n0.5,1.25,3\n# checked\n4,0,0.125",
+        "Run 3\n0.5 1.25 3\n4 0 0.125",
+        ",0,1,2\n0,0.5,1.25,3\n1,4,0,0.125",
+        ",0,1,2\nx,0.5,1.25,3\ny,4,0,0.125",
+        "file,a,b,c\nx.png,0.5,1.25,3\ny.png,4,0,0.125",
+    ],
+)
+def test_everyday_spellings_give_the_clean_table(tmp_path, text):
+    assert read(tmp_path, text) == CLEAN
+
+
+@pytest.mark.parametrize("text", ["1,2,4", "counts\n1\n2\n4"])
+def test_one_row_or_column_is_a_signal(tmp_path, text):
+    assert read(tmp_path, text) == [1, 2, 4]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("1,2,3\n4,5", "line 2 has 2 values but line 1 has 3"),
+        ("1,2,3\n4,,6", "line 2: value 2 is ''"),
+        (",2,3\n4,5,6", "line 1: value 1 is ''"),
+        ("1,2,3o\n4,5,6", "line 1: value 3 is '3o'"),
+        ("1,2\n3,4\nTotal,6", "line 3: value 1 is 'Total'"),
+        ("1,2\n#DIV/0!,4\n5,6", "line 2: value 1 is '#DIV/0!'"),
+        ("1.234;5\n6;7", "decimals or thousands"),
+        ("1,234\t5\n6\t7", "decimals or thousands"),
+        ("0,5\n0,05", "line 2: '0,05' may be one number or two"),
+        ("0,1,2\n0.5,0.2,0.3", "may be a header or data"),
+        ("only words\nin here", "no rows of numbers"),
+        ("\n\n", "no rows of numbers"),
+    ],
+)
+def test_faults_and_ambiguities_are_named(tmp_path, text, cause):
+    with pytest.raises(InputError, match=cause):
+        read(tmp_path, text)
+
+
+def test_other_encodings_are_read_or_named(tmp_path):
+    assert read(tmp_path, "µm,°\n1,2", "cp1252") == [1, 2]
+    with pytest.raises(InputError, match="UTF-8"):
+        read(tmp_path, "1,2", "utf-16")
