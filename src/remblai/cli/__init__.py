@@ -1,0 +1,49 @@
+"""The ``remblai`` command. Each subcommand parses, calls the library and prints."""
+
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+import remblai
+from remblai.cli.reports import with_plain_errors
+
+# Each name is a module here with a function of the same name. All are imported for --help, so
+# they reach the library through lazy names (remblai.learn.load) and import nothing heavy.
+COMMANDS = (
+    "demo",
+    "learn",
+    "encode",
+    "decode",
+    "barycenter",
+)
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for _name in COMMANDS:
+    app.command(_name)(with_plain_errors(getattr(import_module(f"{__name__}.{_name}"), _name)))
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(remblai.__version__)
+        raise typer.Exit
+
+
+@app.callback(help=remblai.__doc__)
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    """Run the command line."""
+    app(prog_name="remblai")

@@ -1,0 +1,51 @@
+"""Checks that a command makes on its files before the long work begins."""
+
+import os
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from remblai._core.errors import InputError
+from remblai.io import formats, outputs
+
+
+def check_several(names: Sequence[str]) -> None:
+    """Refuse a lone histogram, which most likely is a stack that was taken for one."""
+    if len(names) == 1:
+        raise InputError(
+            f"{names[0]} is one histogram, but several are needed; "
+            "add files, or give --ndim if its rows or planes are the histograms"
+        )
+
+
+def check_output(path: Path, suffixes: Sequence[str], inputs: Sequence[Path]) -> None:
+    """Refuse a file of the wrong kind, one that cannot be written, or one that is an input."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder; name a file to write")
+    formats.check_suffix(path, suffixes)
+    if path.exists():
+        if any(path.samefile(source.path) for source in formats.sources(inputs)):
+            raise InputError(f"writing {path} would overwrite an input; choose another name")
+        if not (path.is_file() and os.access(path, os.W_OK)):
+            raise InputError(f"{path} is read-only or not a plain file; choose another name")
+    _check_parent(path)
+
+
+def check_stack_output(path: Path, ndim: int, inputs: Sequence[Path]) -> None:
+    """Refuse a path that `io.write_stack` could not fill with histograms of `ndim` axes."""
+    if outputs.is_folder(path):
+        outputs.check_folder(path, ndim)
+        _check_parent(path)
+    else:
+        check_output(path, outputs.suffixes(ndim, stack=True), inputs)
+
+
+def _check_parent(path: Path) -> None:
+    folder = path.resolve().parent
+    if not folder.is_dir():
+        raise InputError(f"cannot write {path}: the folder {folder} does not exist")
+    try:
+        with tempfile.NamedTemporaryFile(dir=folder, prefix=".", suffix=f"-{path.name}"):
+            pass
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None

@@ -1,0 +1,54 @@
+"""Arguments and options that mean the same in every command."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from remblai._core.errors import InputError
+from remblai.io import contents
+
+Inputs = Annotated[
+    list[Path],
+    Argument(
+        metavar="INPUT...",
+        help="Pictures, FITS, NIfTI, .npy, .npz or CSV files, or folders of them. "
+        "'name.fits[SCI]' or 'name.npz[images]' picks a part.",
+    ),
+]
+Model = Annotated[Path, Argument(metavar="MODEL", help="A model written by 'remblai learn'.")]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Blur = Annotated[
+    float | None,
+    Option(help="The blur, a length in cells (NIfTI: in its units). By default it suits the data."),
+]
+MaxIter = Annotated[int | None, Option(help="The most iterations. By default it suits the data.")]
+Tol = Annotated[float | None, Option(help="The tolerance at which to stop.")]
+Ndim = Annotated[
+    int | None,
+    Option(min=1, max=3, help="The axes of one histogram, if the files leave that open."),
+]
+Ink = Annotated[
+    contents.Ink,
+    Option(
+        help="What counts as mass in a picture. 'auto' is dark within a white border, "
+        "opaque within a transparent one, and else light."
+    ),
+]
+Fill = Annotated[
+    float | None, Option(help="The value for blank (NaN) cells, which are otherwise refused.")
+]
+
+
+def given(**options: object) -> dict[str, Any]:
+    """Keep the options that the user set, so that the library's defaults stand for the rest."""
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def numbers(text: str, option: str) -> list[float]:
+    """Parse a list such as ``0.3,0.7``."""
+    try:
+        return [float(item) for item in re.split(r"[,\s]+", text.strip())]
+    except ValueError:
+        raise InputError(f"{option} takes numbers such as 0.3,0.7, not {text!r}") from None

@@ -1,0 +1,74 @@
+"""What commands print: results on stdout, remarks and errors on stderr."""
+
+import dataclasses
+import json
+import sys
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import typer
+
+from remblai._core.errors import ConvergenceError, InputError
+from remblai.io.contents import shape_text
+
+if TYPE_CHECKING:
+    from remblai.io import Histograms
+
+_INKS = {"dark": "dark pixels are mass", "opaque": "opaque pixels are mass"}
+
+
+def report(summary: str, as_json: bool, **fields: Any) -> None:
+    """Print a result: its `summary` for people, or its `fields` as one JSON object."""
+    print(json.dumps(fields, default=_plain) if as_json else summary)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Path):
+        return str(value)
+    return vars(value) if dataclasses.is_dataclass(value) else value.tolist()
+
+
+def remark(message: str) -> None:
+    """Tell the user something that is not part of the result, in one line."""
+    print(" ".join(message.splitlines()), file=sys.stderr)
+
+
+def describe(data: "Histograms") -> None:
+    """Say how the files were understood, and what was clipped."""
+    count = len(data.masses)
+    notes = [f"Read {count} histogram{'s' * (count != 1)} of {shape_text(data.space.shape)}"]
+    if data.ink in _INKS:
+        notes.append(_INKS[data.ink])
+    if data.clipped:
+        notes.append(f"clipped negative values, {100 * data.clipped:.3g}% of the mass")
+    remark("; ".join(notes) + ".")
+
+
+def with_plain_errors(command: Callable[..., None]) -> Callable[..., None]:
+    """Make a command end with one line and an exit status where it would show a traceback."""
+
+    @wraps(command)
+    def run(**arguments: Any) -> None:
+        try:
+            command(**arguments)
+        except BrokenPipeError:
+            raise  # Typer ends quietly when a reader such as `head` has had enough.
+        except InputError as error:
+            _fail(str(error), 2)
+        except OSError as error:
+            _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 2)
+        except MemoryError:
+            _fail("out of memory; use fewer or smaller inputs", 2)
+        except ConvergenceError as error:
+            _fail(str(error), 1)
+        except KeyboardInterrupt:
+            _fail("interrupted", 130)
+
+    return run
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    remark(f"remblai: {message}")
+    raise typer.Exit(status)

@@ -1,0 +1,71 @@
+import json
+
+import numpy as np
+import pytest
+from astropy.io import fits
+from numpy.testing import assert_allclose
+from PIL import Image
+
+from remblai import datasets
+
+
+def sliding_blobs(shape):
+    """Five blobs of unit mass, evenly spaced along the last axis."""
+    cells = np.moveaxis(np.indices(shape), 0, -1)
+    centres = np.array(shape) // 2 + np.outer(np.linspace(-3, 3, 5), np.eye(len(shape))[-1])
+    blobs = [np.exp(-((cells - centre) ** 2).sum(axis=-1) / 4) for centre in centres]
+    return np.stack([blob / blob.sum() for blob in blobs])
+
+
+@pytest.mark.parametrize("shape", [(17,), (9, 17), (5, 7, 17)])
+def test_learn_encode_and_decode_give_back_the_data(run, shape):
+    data = sliding_blobs(shape)
+    np.save("data.npy", 300 * data)
+    learned = json.loads(run("learn data.npy --atoms 2 -o model.npz --json").stdout)
+    run("encode model.npz data.npy -o weights.csv")
+    run("decode model.npz weights.csv -o back.fits")
+
+    assert_allclose(np.loadtxt("weights.csv", delimiter=","), learned["weights"], atol=1e-2)
+    assert_allclose(fits.getdata("back.fits"), data, atol=0.03 * data.max())
+    with Image.open("model.png") as figure:
+        assert np.asarray(figure).std() > 0
+
+
+def test_folders_go_in_and_out_in_order(run, tmp_path):
+    data = sliding_blobs((9, 17))
+    (tmp_path / "in").mkdir()
+    for number, blob in zip((1, 2, 9, 10, 11), data, strict=True):
+        Image.fromarray(np.rint(255 * blob / blob.max()).astype(np.uint8)).save(f"in/{number}.png")
+    run("learn in -o model.npz")
+    run("encode model.npz in -o weights.npy")
+    run("decode model.npz weights.npy -o out")
+    for index, blob in enumerate(data):
+        with Image.open(f"out/{index:03}.png") as picture:
+            assert np.asarray(picture).argmax() == blob.argmax()
+
+    printed = np.loadtxt(run("encode model.npz in/9.png").stdout.splitlines(), delimiter=",")
+    assert_allclose(printed, np.load("weights.npy")[2], atol=1e-5)
+
+
+def test_data_and_weights_that_do_not_fit_the_model_are_refused(run, tmp_path):
+    np.save("data.npy", sliding_blobs((17,)))
+    run("learn data.npy --max-iter 2 -o model.npz")
+    np.save("other.npy", np.ones((2, 16)))
+    (tmp_path / "three.csv").write_text("1,1,1")
+    assert "other.npy #0 has shape (16,)" in run("encode model.npz other.npy", 2).stderr
+    assert "rows of 2 weights" in run("decode model.npz three.csv -o out.npy", 2).stderr
+    assert "overwrite an input" in run("decode model.npz three.csv -o model.npz", 2).stderr
+    assert "holds only images" in run("decode model.npz three.csv -o out", 2).stderr
+    assert "three.csv" in run("encode three.csv data.npy", 2).stderr
+
+
+def test_the_demo_orders_psfs_by_wavelength_and_reports_its_true_error(run):
+    learned = json.loads(run("demo --json").stdout)
+    steps = np.diff(np.array(learned["weights"])[:, 0])
+    assert (steps > 0).all() or (steps < 0).all()
+
+    np.save("weights.npy", learned["weights"])
+    run("decode demo/psf.npz weights.npy -o back.npy")
+    psfs = np.maximum(fits.getdata(datasets.EUCLID_PSFS), 0).astype(float)
+    residuals = np.load("back.npy") - psfs / psfs.sum(axis=(1, 2), keepdims=True)
+    assert learned["reconstruction_err"] == pytest.approx((residuals**2).sum() / 2, rel=1e-6)

@@ -1,0 +1,48 @@
+from io import BytesIO
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from remblai import InputError, plot
+
+
+def linear_model(shape, n_atoms=2, n_data=3):
+    rng = np.random.default_rng(0)
+    atoms = rng.dirichlet(np.ones(np.prod(shape)), n_atoms).reshape(n_atoms, *shape)
+    model = SimpleNamespace(
+        components_=atoms,
+        weights_=rng.dirichlet(np.ones(n_atoms), n_data),
+        inverse_transform=lambda weights: np.tensordot(weights, atoms, 1),
+    )
+    return model, 50 * rng.random((n_data, *shape))
+
+
+def panel(figure, label):
+    return next(axes for axes in figure.axes if axes.get_ylabel() == label)
+
+
+def test_weights_follow_wavelength_and_residuals_are_of_unit_masses():
+    model, data = linear_model((4, 5))
+    figure = plot.dictionary(model, data, wavelengths=[700, 500, 600], unit="nm")
+    weights = panel(figure, "weight")
+    assert weights.get_xlabel() == "wavelength (nm)"
+    assert_allclose(
+        weights.lines[0].get_xydata().T, [[500, 600, 700], model.weights_[[1, 2, 0], 0]]
+    )
+    residual = data[1] / data[1].sum() - model.inverse_transform(model.weights_[1])
+    assert_allclose(panel(figure, "residual").images[0].get_array(), residual)
+
+
+@pytest.mark.parametrize(("shape", "n_atoms", "n_data"), [((9,), 1, 1), ((3, 4, 5), 7, 8)])
+def test_signals_and_volumes_are_drawn(shape, n_atoms, n_data):
+    figure = plot.dictionary(*linear_model(shape, n_atoms, n_data))
+    figure.savefig(BytesIO(), dpi=30)
+    assert sum(axes.get_title().startswith("atom") for axes in figure.axes) == n_atoms
+
+
+def test_other_data_need_their_own_weights():
+    model, data = linear_model((4, 5))
+    with pytest.raises(InputError, match="transform"):
+        plot.dictionary(model, data[:2])
