@@ -1,0 +1,1 @@
+"""remblai beside its rivals. Each module here with a ``rows()`` generator is one area."""
