@@ -12,7 +12,7 @@ from remblai import datasets
 def sliding_blobs(shape):
     """Five blobs of unit mass, evenly spaced along the last axis."""
     cells = np.moveaxis(np.indices(shape), 0, -1)
-    centres = np.array(shape) // 2 + np.outer(np.linspace(-3, 3, 5), np.eye(len(shape))[-1])
+    centres = np.array(shape) // 2 + np.outer(np.linspace(-4, 4, 5), np.eye(len(shape))[-1])
     blobs = [np.exp(-((cells - centre) ** 2).sum(axis=-1) / 4) for centre in centres]
     return np.stack([blob / blob.sum() for blob in blobs])
 
