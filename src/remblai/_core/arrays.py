@@ -10,8 +10,8 @@ Array: TypeAlias = Any
 
 def namespace(array: Array) -> Any:
     """Return the Array API functions that go with an array."""
-    if isinstance(array, np.ndarray):
-        return np
+    if hasattr(array, "__array_namespace__"):
+        return array.__array_namespace__()
     from array_api_compat import array_namespace
 
     return array_namespace(array)
@@ -35,3 +35,11 @@ def log_masses(masses: Array) -> Array:
     """Return the logarithm, with -inf for empty cells and no warning about them."""
     with np.errstate(divide="ignore"):
         return namespace(masses).log(masses)
+
+
+def log_sum_exp(logs: Array, axis: int) -> Array:
+    """Return ``log Σ exp(logs)`` along an axis, which is kept with length one."""
+    xp = namespace(logs)
+    top = xp.max(logs, axis=axis, keepdims=True)
+    top = xp.where(xp.isfinite(top), top, 0.0)
+    return top + log_masses(xp.sum(xp.exp(logs - top), axis=axis, keepdims=True))

@@ -79,11 +79,20 @@ def mass_stack(values: Any, name: str) -> np.ndarray:
             f"{name} must be a non-empty stack of histograms, shaped (n, *grid), "
             f"but its shape is {stack.shape}"
         )
+    filled_rows(stack, name)
+    return stack
+
+
+def filled_rows(
+    stack: np.ndarray, name: str, first: int = 0, allow_empty: bool = False
+) -> np.ndarray:
+    """Check the measures ``name[first:]`` given in `stack`, and tell which hold some mass."""
     rows = stack.reshape(len(stack), -1)
     lowest, highest = rows.min(axis=1), rows.max(axis=1)
-    for index in np.flatnonzero(~((lowest >= 0) & (highest > 0) & (highest < np.inf))):
-        masses(stack[index], f"{name}[{index}]")
-    return stack
+    sound = (lowest >= 0) & (highest < np.inf) & ((highest > 0) | allow_empty)
+    for index in np.flatnonzero(~sound):
+        masses(stack[index], f"{name}[{first + index}]")
+    return highest > 0
 
 
 def unit_rows(rows: np.ndarray) -> np.ndarray:

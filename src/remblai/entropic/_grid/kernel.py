@@ -1,0 +1,87 @@
+"""The compiled kernel's face: it shares work among threads and keeps their memory."""
+
+import threading
+from collections.abc import Hashable
+
+import numpy as np
+
+from remblai._core.threads import parallel_map, spans, thread_count
+from remblai._numerics.lane_memory import aligned_empty
+from remblai.entropic._grid.replay import replay
+from remblai.entropic._grid.shared import softmin_by_strips
+from remblai.entropic._grid.tables import Scratch, images_per_chunk, make_scratch, make_tables
+from remblai.entropic._grid.trace import record
+from remblai.entropic._kernel import Kernel, Routine, Session
+from remblai.spaces.grid import Grid
+
+_SHARED_IMAGE = 2**15
+"""The cells that repay handing work to another thread."""
+
+
+def _softmin(kernel: Kernel, _: None, logs: np.ndarray) -> Session:
+    yield (kernel.softmin(logs),)
+
+
+def _adjoint(kernel: Kernel, _: None, *operands: np.ndarray) -> Session:
+    yield (kernel.adjoint(*operands),)
+
+
+class GridKernel(Kernel):
+    """exp(−|x − y|² / gamma) on a grid, for NumPy arrays of one type."""
+
+    def __init__(self, grid: Grid, gamma: float, dtype: np.dtype) -> None:
+        self._grid, self._dtype = grid, np.dtype(dtype)
+        self._tables = make_tables(grid, gamma, self._dtype)
+        self._chunk = images_per_chunk(grid, self._dtype)
+        self._this_thread = threading.local()
+
+    def softmin(self, logs: np.ndarray) -> np.ndarray:
+        """Return ``log(K · exp(logs))``."""
+        if self._grid.size >= _SHARED_IMAGE * (1 if logs.size == self._grid.size else 8):
+            images = np.ascontiguousarray(logs, self._dtype).reshape(-1, self._grid.size)
+            return softmin_by_strips(images, self._tables, self._scratch).reshape(logs.shape)
+        return self._by_images(_softmin, logs)
+
+    def adjoint(self, logs: np.ndarray, smoothed: np.ndarray, cotangent: np.ndarray) -> np.ndarray:
+        """Return ``exp(logs) · K(cotangent · exp(−smoothed))``."""
+        return self._by_images(_adjoint, *np.broadcast_arrays(logs, smoothed, cotangent))
+
+    def _by_images(self, routine: Routine, *arrays: np.ndarray) -> np.ndarray:
+        stacks = [array.reshape(-1, 1, self._grid.size) for array in arrays]
+        out = np.empty(stacks[0].shape, self._dtype)
+
+        def apply(images: slice) -> None:
+            out[images] = next(self.run(routine, None, *(stack[images] for stack in stacks)))[0]
+
+        parallel_map(apply, spans(len(out), max(1, _SHARED_IMAGE // self._grid.size)))
+        return out.reshape(arrays[0].shape)
+
+    def run(self, routine: Routine, settings: Hashable, *arrays: np.ndarray) -> Session:
+        """Replay a recording of the routine. A thread may have only one session open."""
+        program = record(routine, settings, tuple(array.shape for array in arrays))
+        memory, scratch = self._memory(program.n_values), self._scratch()
+        for stage in program.stages:
+            for slot, array in zip(stage.inputs, arrays, strict=True):
+                slot.view(memory)[...] = array
+            replay(stage.code, memory, self._tables, scratch)
+            arrays = ((yield tuple(slot.view(memory) for slot in stage.outputs)),)
+
+    def batch_cells(self) -> int:
+        """Return a size that keeps a step's arrays in the second-level cache."""
+        return 2**13
+
+    def most_threads(self) -> int:
+        """Return the thread count: a session runs on one core."""
+        return thread_count()
+
+    def _scratch(self) -> Scratch:
+        if not hasattr(self._this_thread, "scratch"):
+            self._this_thread.scratch = make_scratch(self._grid, self._dtype, self._chunk)
+        return self._this_thread.scratch
+
+    def _memory(self, n_values: int) -> np.ndarray:
+        if len(getattr(self._this_thread, "memory", ())) < n_values:
+            self._this_thread.memory = None  # Free the old block first.
+            self._this_thread.memory = aligned_empty(n_values, self._dtype)
+            self._this_thread.memory[0] = 1
+        return self._this_thread.memory

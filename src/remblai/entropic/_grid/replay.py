@@ -1,0 +1,74 @@
+"""Run recorded instructions, on one thread and without the GIL."""
+
+from typing import Any
+
+import numpy as np
+
+from remblai._core.compile import compiled, inlined, step
+from remblai._numerics.exponents import flush_subnormals, restore_subnormals
+from remblai._numerics.lane_memory import load_some, peek, splat, store_some, width
+from remblai._numerics.lanes import total
+from remblai.entropic._grid.softmin import adjoint, softmin
+from remblai.entropic._grid.trace import ADJOINT, SOFTMIN
+
+
+@compiled
+def replay(code: np.ndarray, memory: np.ndarray, tables: Any, scratch: Any) -> None:
+    """Run one stage of a program in its block of memory."""
+    mode = flush_subnormals()
+    for instruction in code:
+        _execute(instruction, memory, tables, scratch)
+    restore_subnormals(mode)
+
+
+@step
+def _execute(instruction: Any, memory: Any, tables: Any, scratch: Any) -> None:
+    shape, starts = instruction.shape, instruction.starts
+    size = shape[0] * shape[1] * shape[2]
+    out, x = memory[starts[0] : starts[0] + size], memory[starts[1] : starts[1] + size]
+    if instruction.operation == SOFTMIN:
+        softmin(x, out, tables, scratch)
+    elif instruction.operation == ADJOINT:
+        y, z = memory[starts[2] : starts[2] + size], memory[starts[3] : starts[3] + size]
+        adjoint(x, y, z, out, tables, scratch)
+    else:
+        for batch in range(shape[0]):
+            for row in range(shape[1]):
+                _combine_row(instruction, memory, batch, row)
+
+
+@inlined
+def _locate(instruction: Any, operand: int, batch: int, row: int) -> tuple[int, bool]:
+    """Return where an operand's row starts, and whether it varies over the cells."""
+    strides = instruction.strides
+    start = instruction.starts[operand] + batch * strides[operand, 0] + row * strides[operand, 1]
+    return start, strides[operand, 2] != 0
+
+
+@inlined
+def _cells(memory: Any, operand: tuple[int, bool], at: int, count: int) -> Any:
+    start, varies = operand
+    return (
+        load_some(memory, start + at, count, 0.0) if varies else splat(memory, peek(memory, start))
+    )
+
+
+@step
+def _combine_row(instruction: Any, memory: Any, batch: int, row: int) -> None:
+    out, x = _locate(instruction, 0, batch, row), _locate(instruction, 1, batch, row)
+    y, z = _locate(instruction, 2, batch, row), _locate(instruction, 3, batch, row)
+    n_cells, a, b = instruction.shape[2], instruction.a, instruction.b
+    if (batch and not instruction.strides[0, 0]) or (row and not instruction.strides[0, 1]):
+        x, a = out, 1.0  # A later term of a sum over rows.
+    if n_cells > 1 and not out[1]:
+        products = splat(memory, 0.0)
+        for at in range(0, n_cells, width(memory)):
+            products = products + _cells(memory, y, at, n_cells - at) * _cells(
+                memory, z, at, n_cells - at
+            )
+        memory[out[0]] = b * total(products)
+        return
+    for at in range(0, n_cells, width(memory)):
+        count = n_cells - at
+        product = _cells(memory, y, at, count) * _cells(memory, z, at, count)
+        store_some(memory, out[0] + at, count, _cells(memory, x, at, count) * a + product * b)

@@ -1,0 +1,61 @@
+"""The seam between the entropic solvers and the space that mass lives on.
+
+With K = exp(−cost / γ), a kernel offers the soft minimum S(f) = log(K · exp f) and its adjoint.
+Solvers know nothing else about a space. Arrays hold cells flat along their last axis, and any
+axes before it are a batch.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Hashable
+from typing import TypeAlias
+
+from remblai._core.arrays import Array, log_masses, namespace
+
+Session: TypeAlias = Generator[tuple[Array, ...], Array, None]
+Routine: TypeAlias = Callable[..., Session]
+"""``routine(kernel, settings, *arrays)``: a generator of tuples of arrays.
+
+After a yield it may be sent one array, shaped like the first that it yielded.
+"""
+
+
+class Kernel(ABC):
+    """A Gibbs kernel, applied to logarithms."""
+
+    @abstractmethod
+    def softmin(self, logs: Array) -> Array:
+        """Return ``log(K · exp(logs))``. Empty cells are −inf."""
+
+    def adjoint(self, logs: Array, smoothed: Array, cotangent: Array) -> Array:
+        """Return ``exp(logs) · Kᵀ(cotangent · exp(−smoothed))``.
+
+        With ``smoothed = softmin(logs)`` this carries a gradient back through the soft minimum.
+        It must be right for other `logs` too, and is held finite.
+        """
+        xp = namespace(logs)
+        reached = smoothed > -math.inf
+        sizes = log_masses(xp.abs(cotangent)) - xp.where(reached, smoothed, math.inf)
+        parts = xp.stack(
+            [xp.where(side, sizes, -math.inf) for side in (cotangent > 0, cotangent < 0)]
+        )
+        ceiling = math.log(xp.finfo(logs.dtype).max * 2.0**-34)
+        parts = xp.exp(xp.clip(logs + self.transposed.softmin(parts), max=ceiling))
+        return parts[0, ...] - parts[1, ...]
+
+    @property
+    def transposed(self) -> "Kernel":
+        """The kernel of the transposed cost."""
+        return self
+
+    def run(self, routine: Routine, settings: Hashable, *arrays: Array) -> Session:
+        """Start a routine. A kernel may replay it faster; yielded arrays last until the next."""
+        return routine(self, settings, *arrays)
+
+    def batch_cells(self) -> int:
+        """Return how many values a routine should be given at once to run at full speed."""
+        return 2**17
+
+    def most_threads(self) -> int:
+        """Return how many routines are worth running side by side."""
+        return 1

@@ -1,0 +1,21 @@
+"""Barycenters inverted: find the weights, or the atoms too, that explain given histograms."""
+
+from typing import TYPE_CHECKING
+
+from remblai._core.lazy import lazy_attributes
+
+if TYPE_CHECKING:
+    from remblai.learn._dictionary import WassersteinDictionary, load
+    from remblai.learn._fit import Snapshot
+    from remblai.learn._objective import objective
+
+__all__ = ["Snapshot", "WassersteinDictionary", "load", "objective"]
+__getattr__ = lazy_attributes(
+    __name__,
+    {
+        "Snapshot": "_fit",
+        "WassersteinDictionary": "_dictionary",
+        "load": "_dictionary",
+        "objective": "_objective",
+    },
+)
