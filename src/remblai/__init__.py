@@ -7,16 +7,26 @@ from remblai._core.lazy import lazy_attributes
 
 if TYPE_CHECKING:
     from remblai import datasets, entropic, io, learn, plot
-    from remblai.results import Barycenter, Convergence
+    from remblai.results import Barycenter, Convergence, Plan, Transport
+    from remblai.spaces.cloud import Cloud
+    from remblai.spaces.cost_matrix import CostMatrix
     from remblai.spaces.grid import Grid
+    from remblai.spaces.mesh import Mesh
+    from remblai.spaces.sphere import Sphere
 
 __version__ = "0.1.0"
 __all__ = [
     "Barycenter",
+    "Cloud",
     "Convergence",
     "ConvergenceError",
+    "CostMatrix",
     "Grid",
     "InputError",
+    "Mesh",
+    "Plan",
+    "Sphere",
+    "Transport",
     "datasets",
     "entropic",
     "io",
@@ -26,8 +36,14 @@ __all__ = [
 
 _HOMES = {
     "Barycenter": "results",
+    "Cloud": "spaces.cloud",
     "Convergence": "results",
+    "CostMatrix": "spaces.cost_matrix",
     "Grid": "spaces.grid",
+    "Mesh": "spaces.mesh",
+    "Plan": "results",
+    "Sphere": "spaces.sphere",
+    "Transport": "results",
 }
 __getattr__ = lazy_attributes(__name__, {name: name for name in __all__ if name.islower()} | _HOMES)
 

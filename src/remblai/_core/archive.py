@@ -22,6 +22,8 @@ _DAMAGE = (
     IndexError,
     EOFError,
     MemoryError,
+    OSError,
+    RuntimeError,
     zipfile.BadZipFile,
     zlib.error,
 )
@@ -49,7 +51,7 @@ def read(
     """Yield a model's header and arrays. Whatever the block finds missing or wrong is damage."""
     with Path(path).open("rb") as file:
         with _reporting_damage(path, kind):
-            arrays = np.lib.npyio.NpzFile(file, allow_pickle=False)
+            arrays: Any = np.lib.npyio.NpzFile(file, allow_pickle=False)
             if sum(entry.file_size for entry in arrays.zip.infolist()) > _MOST_BYTES:
                 raise ValueError(f"it unpacks to more than {_MOST_BYTES >> 30} GB")
             header = json.loads(arrays["header"].item())
@@ -58,7 +60,8 @@ def read(
             raise InputError(f"{path} holds a {found}, not a {kind}")
         if version > newest:
             raise InputError(
-                f"{path} has format version {version}, but this remblai reads up to {newest}; upgrade remblai"
+                f"{path} has format version {version}, but this remblai reads up to {newest}; "
+                "upgrade remblai"
             )
         with _reporting_damage(path, kind):
             yield header, arrays

@@ -17,8 +17,15 @@ def namespace(array: Array) -> Any:
     return array_namespace(array)
 
 
+def is_foreign(values: Any) -> bool:
+    """Tell whether `values` is an array of another library than NumPy, such as a tensor."""
+    return hasattr(values, "__dlpack__") and not isinstance(values, np.ndarray)
+
+
 def like(values: Any, model: Array) -> Array:
     """Return `values` as an array of the library, type and device of `model`."""
+    if hasattr(values, "detach") and hasattr(model, "detach"):
+        return values.to(model)  # Unlike asarray, this keeps PyTorch's graph.
     return namespace(model).asarray(values, dtype=model.dtype, device=model.device)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from remblai._core.arrays import is_foreign, to_numpy
 from remblai._core.errors import InputError
 
 
@@ -14,8 +15,10 @@ def real_array(values: Any, name: str) -> np.ndarray:
     """Return a contiguous native array: float32 for float32 input, float64 for all else."""
     if np.ma.is_masked(values):
         raise InputError(f"{name} has masked values; fill them first, as in .filled(0)")
+    if hasattr(values, "points") and hasattr(values, "masses"):
+        raise InputError(f"{name} must be an array here, not a {type(values).__name__}")
     try:
-        array = np.asarray(values)
+        array = to_numpy(values) if is_foreign(values) else np.asarray(values)
     except ValueError:
         raise InputError(f"{name} {_raggedness(values, name)}") from None
     if array.dtype.kind not in "biuf":

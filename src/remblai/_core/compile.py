@@ -76,35 +76,43 @@ def source_stamp(path: Path) -> str:
     return hashlib.sha256(b"".join(sorted(digests.values()))).hexdigest()
 
 
-class _Stamped:
-    _py_file: str
+class _Entries(caching.IndexDataCacheFile):
+    """One file for each signature, named by all that it depends on.
 
-    def get_source_stamp(self) -> str:
-        return source_stamp(Path(self._py_file))
+    Numba's numbered files and shared index can hand one process the code that another compiled
+    for other types, when both compile at once.
+    """
+
+    def __init__(self, folder: str, name: str, stamp: str) -> None:
+        super().__init__(folder, name, stamp)
+        self._name, self._current = name, f"{name}.{_short_hash(stamp + self._version)}"
+
+    def load(self, key: Any) -> Any:
+        return self._load_data(f"{self._current}.{_short_hash(repr(key))}.nbc")
+
+    def save(self, key: Any, data: Any) -> None:
+        self._save_data(f"{self._current}.{_short_hash(repr(key))}.nbc", data)
+        for file in Path(self._cache_path).glob(f"{self._name}.*.nbc"):
+            if not file.name.startswith(self._current):
+                file.unlink()
 
 
-class _CacheImpl(caching.CompileResultCacheImpl):
-    _locator_classes = [  # noqa: RUF012 (Numba's own attribute)
-        type(locator.__name__, (_Stamped, locator), {})
-        for locator in (
-            caching.UserProvidedCacheLocator,
-            caching.InTreeCacheLocator,
-            caching.UserWideCacheLocator,
-        )
-    ]
+def _short_hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 class _Cache(caching.FunctionCache):
-    _impl_class = _CacheImpl
+    def __init__(self, function: Any) -> None:
+        super().__init__(function)
+        stamp = source_stamp(Path(function.__code__.co_filename))
+        self._cache_file = _Entries(self.cache_path, self._impl.filename_base, stamp)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        found = None
         with suppress(Exception):  # A damaged entry is only a miss.
-            found = super().load_overload(sig, target_context)
-        if found is None:
-            announce("Compiling for this processor; later runs will start at once.")
-        return found
+            return super().load_overload(sig, target_context)
+        announce("Compiling for this processor; later runs will start at once.")
+        return None
 
     def save_overload(self, sig: Any, data: Any) -> None:
-        with suppress(Exception):  # A full disk or a damaged index must not cost the answer.
+        with suppress(Exception):  # A full disk must not cost the answer.
             super().save_overload(sig, data)

@@ -13,6 +13,7 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, config, types
 from numba.core.codegen import get_host_cpu_features
+from numba.core.types.misc import unliteral
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model
 
@@ -95,7 +96,7 @@ def _define(function: Any, arity: int, emit: Callable[..., Any], result: Any = N
             lanes = _first_lanes(kinds)
             if lanes is None or len(kinds) != arity:
                 return None
-            return (result(lanes) if result else lanes)(*map(types.unliteral, kinds))
+            return (result(lanes) if result else lanes)(*map(unliteral, kinds))
 
     infer_global(function, types.Function(Typing))
     for position in range(arity):  # The first lanes, so that no two patterns overlap.

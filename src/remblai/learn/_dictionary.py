@@ -1,5 +1,6 @@
 """Wasserstein dictionary learning (Schmitz et al. 2018) as a scikit-learn transformer."""
 
+import numbers
 import os
 from collections.abc import Callable
 from typing import Any, Self
@@ -9,6 +10,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils.validation import check_is_fitted
 
 from remblai._core import checks
+from remblai._core.errors import InputError
 from remblai._core.threads import serial_blas
 from remblai.entropic._kernels import make_kernel
 from remblai.entropic._loop import checked_recipe
@@ -21,6 +23,7 @@ from remblai.learn._mixer import Mixer
 from remblai.learn._problem import Problem
 from remblai.learn._start import choose_start, sample_rows
 from remblai.learn._validation import estimator_data, given_start
+from remblai.results import Convergence
 from remblai.spaces.grid import Grid
 from remblai.spaces.resolve import histogram_space
 
@@ -74,6 +77,14 @@ class WassersteinDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
     array([ 5, 10, 15])
     """
 
+    components_: np.ndarray
+    weights_: np.ndarray
+    reconstruction_err_: float
+    space_: Any
+    blur_: float
+    n_steps_: int
+    convergence_: Convergence
+
     def __init__(
         self,
         n_components: int = 2,
@@ -105,7 +116,15 @@ class WassersteinDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
 
     def fit(self, X: Any, y: Any = None, atoms: Any = None, weights: Any = None) -> Self:
         """Learn the atoms, from the given `atoms` and `weights` if any. `y` is ignored."""
+        # A refused or interrupted fit must leave an earlier model whole.
+        draft = type(self)(**self.get_params())._fit(X, atoms, weights)
+        self.__dict__.update(draft.__dict__)
+        return self
+
+    def _fit(self, X: Any, atoms: Any, weights: Any) -> Self:
         data = estimator_data(self, X, reset=True)
+        if not isinstance(self.tol, numbers.Real) or not 0 <= float(self.tol) < 1:
+            raise InputError(f"tol must be a number from 0 to 1, not {self.tol!r}")
         n_atoms = checks.whole_number(self.n_components, "n_components")
         n_runs = checks.whole_number(self.n_init, "n_init")
         self.space_ = histogram_space(self.space, data.shape, "each datum")

@@ -86,9 +86,7 @@ class Descent:
             while len(self.errors) < max_iter:
                 self.step()
                 report.update(len(self.errors), f"error {self.errors[-1]:.4g}")
-                if (callback and callback(self.snapshot()) is True) or self.convergence(
-                    tol
-                ).converged:
+                if (callback and callback(self.snapshot())) or self.convergence(tol).converged:
                     return
 
 

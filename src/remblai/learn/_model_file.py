@@ -45,6 +45,7 @@ def read(estimator: type, path: str | os.PathLike[str]) -> Any:
         if model.components_.min() == 0:
             raise ValueError("an atom has an empty cell")
         model.weights_ = checks.mass_stack(arrays["weights"], "weights")
+        checks.mixture_weights(model.weights_, len(model.components_))
         model.space_ = histogram_space(
             Grid(**header["space"]), model.components_.shape[1:], "an atom"
         )

@@ -75,7 +75,7 @@ def default_scales(space: Grid, natural: float, blur: float | None) -> tuple[flo
 
 
 def extremes(features: np.ndarray, count: int, first: int | None = None) -> list[int]:
-    """Pick rows, each the farthest from the flat through those before it (successive projection)."""
+    """Pick rows by successive projection: each is farthest from the flat through those before."""
     if first is None:
         first = int(np.argmax(np.linalg.norm(features - features.mean(axis=0), axis=1)))
     chosen, rest = [first], features - features[first]

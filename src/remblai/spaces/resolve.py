@@ -1,10 +1,22 @@
-"""The space that bare arrays live on."""
+"""The space that bare arrays live on, and the two ends of a transport problem."""
 
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from remblai._core import checks
+from remblai._core.arrays import is_foreign, to_numpy
 from remblai._core.errors import InputError
+from remblai.spaces.cloud import Cloud
+from remblai.spaces.cost_matrix import CostMatrix
 from remblai.spaces.grid import Grid
+from remblai.spaces.mesh import Mesh
+from remblai.spaces.sphere import Sphere
+
+Space: TypeAlias = Grid | Cloud | Sphere | Mesh | CostMatrix
 
 
-def histogram_space(space: Grid | None, shape: tuple[int, ...], name: str) -> Grid:
+def histogram_space(space: Space | None, shape: tuple[int, ...], name: str) -> Any:
     """Return `space`, checked against one histogram's shape, or by default a grid of that shape.
 
     A histogram has the shape of its space, or is flat.
@@ -13,10 +25,61 @@ def histogram_space(space: Grid | None, shape: tuple[int, ...], name: str) -> Gr
         if not 1 <= len(shape) <= 3:
             raise InputError(f"{name} must have one to three axes, not the shape {shape}")
         return Grid(shape)
-    if not isinstance(space, Grid):
-        raise InputError(f"space must be a Grid, not {type(space).__name__}")
+    if not isinstance(space, Space):
+        raise InputError(
+            f"space must be a Grid, Cloud, Sphere, Mesh or CostMatrix, not {type(space).__name__}"
+        )
     if tuple(shape) not in (space.shape, (space.size,)):
         raise InputError(
             f"{name} has shape {shape} but the space has shape {space.shape}; make them agree"
         )
     return space
+
+
+class Measure(NamedTuple):
+    """Checked NumPy masses, in the shape and at the scale that they were given, and their space."""
+
+    masses: np.ndarray
+    space: Any
+
+
+def measure(given: Any, space: Space | None, name: str) -> Measure:
+    """Return a `Cloud`, which is its own space, or a histogram on `space`."""
+    if not isinstance(given, Cloud):
+        masses = checks.masses(given, name)
+        return Measure(masses, histogram_space(space, masses.shape, name))
+    cloud = host_cloud(given, name)
+    if isinstance(space, Sphere):
+        return Measure(cloud.masses, Sphere(cloud.points))
+    return Measure(cloud.masses, cloud)
+
+
+def ends(source: Any, target: Any, space: Space | None) -> tuple[Measure, Measure]:
+    """Return the source and target of a problem. Their spaces may differ, in one dimension."""
+    clouds = isinstance(source, Cloud), isinstance(target, Cloud)
+    if any(clouds) and (isinstance(space, CostMatrix | Mesh) or (all(clouds) and space)):
+        raise InputError("a Cloud brings its own points; leave out space, or give histograms on it")
+    if isinstance(space, CostMatrix):
+        rows, columns = checks.masses(source, "source"), checks.masses(target, "target")
+        if (rows.size, columns.size) != space.costs.shape:
+            raise InputError(
+                f"source and target have {rows.size} and {columns.size} masses, "
+                f"but costs has shape {space.costs.shape}; make them agree"
+            )
+        return Measure(rows, space), Measure(columns, space)
+    first, second = measure(source, space, "source"), measure(target, space, "target")
+    if (ndims := [getattr(end.space, "ndim", None) for end in (first, second)])[0] != ndims[1]:
+        raise InputError(
+            f"source lies in {ndims[0]}-D but target in {ndims[1]}-D; "
+            "a bare array is a histogram, so wrap points in Cloud"
+        )
+    return first, second
+
+
+def host_cloud(given: Any, name: str) -> Cloud:
+    """Return a `Cloud` of NumPy arrays, and refuse anything that is not a `Cloud`."""
+    if not isinstance(given, Cloud):
+        raise InputError(f"{name} must be a Cloud; wrap points in remblai.Cloud(points)")
+    if is_foreign(given.points):
+        return Cloud(to_numpy(given.points), to_numpy(given.masses))
+    return given

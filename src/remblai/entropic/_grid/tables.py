@@ -36,7 +36,7 @@ AXIS = np.dtype(
 
 
 class Tables(NamedTuple):
-    """The taps w(d) = exp(−rate · d²) of each axis, by offset d, in the forms that the tiers use."""
+    """The taps w(d) = exp(−rate · d²) of each axis, by offset d, as the tiers use them."""
 
     axes: np.ndarray
     taps: np.ndarray  # Narrow: w in the working type, and zero where it is not seen.

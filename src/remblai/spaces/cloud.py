@@ -1,0 +1,70 @@
+"""Weighted points."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from remblai._core import checks
+from remblai._core.arrays import Array, is_foreign, like, namespace, to_numpy
+from remblai._core.errors import InputError
+
+
+@dataclass(frozen=True, init=False, eq=False, repr=False)
+class Cloud:
+    """Masses on points of Euclidean space. As a `space`, it is the points alone.
+
+    Parameters
+    ----------
+    points
+        Shaped (n, d), or (n,) on a line. Tensors stay tensors, on their device.
+    masses
+        One for each point. By default they are equal and sum to one.
+
+    Examples
+    --------
+    >>> Cloud([[0, 0], [3, 4]]).diameter
+    5.0
+    """
+
+    points: Array
+    masses: Array
+
+    def __init__(self, points: Any, masses: Any = None) -> None:
+        checked = checks.finite_array(points, "points")
+        if checked.ndim not in (1, 2):
+            raise InputError(f"points must be shaped (n, d), not {checked.shape}")
+        count = len(checked)
+        shares = np.full(count, 1 / count) if masses is None else checks.masses(masses, "masses")
+        if shares.shape != (count,):
+            raise InputError(
+                f"masses has shape {shares.shape}; give one for each of {count} points"
+            )
+        points = points if is_foreign(points) else checked
+        if is_foreign(points) or is_foreign(masses):
+            model = points if is_foreign(points) else masses
+            points, shares = like(points, model), like(shares if masses is None else masses, model)
+        vars(self).update(points=namespace(points).reshape(points, (count, -1)), masses=shares)
+
+    def __repr__(self) -> str:
+        return f"Cloud({self.size} points in {self.ndim}-D)"
+
+    @property
+    def size(self) -> int:
+        """The number of points."""
+        return int(self.points.shape[0])
+
+    @property
+    def shape(self) -> tuple[int]:
+        """The shape of a histogram on these points."""
+        return (self.size,)
+
+    @property
+    def ndim(self) -> int:
+        """The number of coordinates of a point."""
+        return int(self.points.shape[1])
+
+    @property
+    def diameter(self) -> float:
+        """The diagonal of the bounding box."""
+        return float(np.linalg.norm(np.ptp(to_numpy(self.points), axis=0).astype(np.float64)))

@@ -1,0 +1,70 @@
+"""Costs given pair by pair."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from remblai._core import checks
+from remblai._core.errors import InputError
+
+
+@dataclass(frozen=True, init=False, eq=False, repr=False)
+class CostMatrix:
+    """The cost of moving a unit of mass from each source (row) to each target (column).
+
+    Parameters
+    ----------
+    costs
+        An array, in which ``inf`` forbids a pair, or a SciPy sparse matrix, in which the pairs
+        that are not stored are forbidden. It need be neither square nor symmetric.
+
+    Examples
+    --------
+    >>> CostMatrix([[0, 1, 4], [1, 0, float("inf")]])
+    CostMatrix(2 x 3)
+    """
+
+    costs: Any
+
+    def __init__(self, costs: Any) -> None:
+        if hasattr(costs, "tocsr"):
+            from scipy.sparse import csr_array
+
+            costs = csr_array(costs, copy=True)
+            costs.sum_duplicates()
+            values = costs.data = checks.real_array(costs.data, "costs")
+        else:
+            values = costs = checks.real_array(costs, "costs")
+        if costs.ndim != 2 or values.size == 0:
+            raise InputError(
+                f"costs must be a matrix with some entries; its shape is {costs.shape}"
+            )
+        if not values.min() > -np.inf:
+            raise InputError("costs holds NaN or -inf; use inf to forbid a pair")
+        vars(self).update(costs=costs)
+
+    def __repr__(self) -> str:
+        return f"CostMatrix({self.costs.shape[0]} x {self.size})"
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether `costs` is a SciPy CSR array."""
+        return not isinstance(self.costs, np.ndarray)
+
+    @property
+    def size(self) -> int:
+        """The number of targets."""
+        return int(self.costs.shape[1])
+
+    @property
+    def shape(self) -> tuple[int]:
+        """The shape of a histogram on the targets."""
+        return (self.size,)
+
+    @property
+    def diameter(self) -> float:
+        """The root of the spread of the finite costs: a length, if they are squared lengths."""
+        values = self.costs.data if self.is_sparse else self.costs
+        lowest = min(values.min(), np.finfo(values.dtype).max)
+        return float(np.sqrt(values.max(where=values < np.inf, initial=lowest) - float(lowest)))

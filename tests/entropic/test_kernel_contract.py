@@ -1,0 +1,168 @@
+"""What every kernel promises. To hold a new one to it, add a line to `CASES`."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import array_api_strict
+import numpy as np
+import pytest
+
+from oracles import softmin as dense
+from remblai import Grid
+from remblai.entropic._kernels import make_kernel
+
+
+class Case(NamedTuple):
+    space: object
+    blur: float
+    costs: Callable[[], np.ndarray]
+
+
+def grid(shape, blur, **geometry):
+    return Case(Grid(shape, **geometry), blur, partial(dense.grid_costs, shape, **geometry))
+
+
+CASES = {
+    "one cell": grid((1,), 1.0),
+    "signal": grid((37,), 1.5),
+    "long signal": grid((301,), 0.7),
+    "odd image": grid((13, 19), 1.0),
+    "single row": grid((1, 21), 2.0),
+    "single column": grid((21, 1), 2.0),
+    "tenth of a cell": grid((9, 18), 0.1),
+    "whole image": grid((17, 10), 20.0),
+    "anisotropic": grid((11, 17), 0.8, spacing=(2.5, 0.3)),
+    "volume": grid((5, 7, 9), 0.9, spacing=(1.0, 2.0, 0.5)),
+    "circle": grid((40,), 1.0, periodic=True),
+    "two-cell circle": grid((2,), 1.0, periodic=True),
+    "torus": grid((9, 20), 6.0, periodic=True),
+    "sharp cylinder": grid((19, 8), 0.2, periodic=(True, False)),
+    "periodic volume": grid((4, 9, 6), 1.2, periodic=(False, True, True)),
+}
+BACK_ENDS = {
+    "float64": (np, np.float64, 1e-12),
+    "float32": (np, np.float32, 4e-6),
+    "portable": (array_api_strict, np.float64, 1e-12),
+}
+
+
+def hard_logs(size, rng):
+    """Return rows from tame to wild: huge ranges and offsets, empty cells, one cell, none."""
+    noise = rng.standard_normal((8, size))
+    holes = np.where(rng.random(size) < 0.7, -np.inf, 0.0)
+    spike = np.where(np.arange(size) == size // 3, 0.0, -np.inf)
+    ramp = np.linspace(-3000, 3000, size)
+    return np.stack(
+        [
+            *(noise[0], 30 * noise[1], 2000 * noise[2], noise[3] - 5000, noise[4] + ramp),
+            *(noise[5] + holes, 300 * noise[6] + holes, spike, np.full(size, -np.inf)),
+        ]
+    )
+
+
+class Subject:
+    """A kernel behind NumPy arrays, beside its dense twin."""
+
+    def __init__(self, case, xp, dtype, tolerance):
+        self.xp, self.dtype, self.tolerance = xp, dtype, tolerance
+        self.kernel = make_kernel(case.space, case.blur, xp.asarray(np.empty(0, dtype)))
+        self.log_kernel = -case.costs() / (2 * case.blur**2)
+        self.rng = np.random.default_rng(0)
+        self.logs = hard_logs(self.log_kernel.shape[1], self.rng).astype(dtype).astype(float)
+
+    def call(self, method, *arrays):
+        result = np.from_dlpack(method(*(self.xp.asarray(x.astype(self.dtype)) for x in arrays)))
+        assert result.dtype == self.dtype
+        return result.astype(float)
+
+
+@pytest.fixture(params=BACK_ENDS)
+def back_end(request):
+    return BACK_ENDS[request.param]
+
+
+@pytest.fixture(params=CASES)
+def subject(request, back_end):
+    return Subject(CASES[request.param], *back_end)
+
+
+def magnitude(logs):
+    return 1 + abs(logs[np.isfinite(logs)]).max(initial=0)
+
+
+def test_softmin_is_the_dense_log_sum_exp(subject):
+    together = subject.call(subject.kernel.softmin, subject.logs)
+    for logs, in_batch in zip(subject.logs, together, strict=True):
+        expected = dense.softmin(subject.log_kernel, logs)
+        limits = {"rtol": subject.tolerance, "atol": subject.tolerance * magnitude(logs)}
+        np.testing.assert_allclose(in_batch, expected, **limits)
+        np.testing.assert_allclose(subject.call(subject.kernel.softmin, logs), expected, **limits)
+
+
+def test_the_transposed_kernel_has_the_transposed_cost(subject):
+    logs = subject.rng.standard_normal((2, 3, len(subject.log_kernel)))
+    found = subject.call(subject.kernel.transposed.softmin, logs)
+    expected = dense.softmin(subject.log_kernel.T, logs)
+    np.testing.assert_allclose(found, expected, rtol=0, atol=10 * subject.tolerance)
+
+
+def test_the_adjoint_is_the_transposed_jacobian(subject):
+    for logs in subject.logs:
+        smoothed = dense.softmin(subject.log_kernel, logs).astype(subject.dtype).astype(float)
+        cotangent = subject.rng.standard_normal(smoothed.shape)
+        found = subject.call(subject.kernel.adjoint, logs, smoothed, cotangent)
+        expected = dense.adjoint(subject.log_kernel, logs, smoothed, cotangent)
+        sizes = dense.adjoint(subject.log_kernel, logs, smoothed, abs(cotangent))
+        assert (
+            abs(found - expected) <= subject.tolerance * magnitude(smoothed) * (1 + sizes)
+        ).all()
+
+
+def test_the_adjoint_holds_for_other_logs_than_were_smoothed(subject):
+    smoothed = dense.softmin(subject.log_kernel, subject.logs[0])
+    logs, cotangent = subject.logs[5], subject.rng.standard_normal(smoothed.shape)
+    found = subject.call(subject.kernel.adjoint, logs, smoothed, cotangent)
+    expected = dense.adjoint(subject.log_kernel, logs, smoothed, cotangent)
+    np.testing.assert_allclose(found, expected, atol=10 * subject.tolerance * magnitude(expected))
+
+
+def test_a_zero_cotangent_comes_back_as_zero(subject):
+    smoothed = dense.softmin(subject.log_kernel, subject.logs)
+    assert not subject.call(
+        subject.kernel.adjoint, subject.logs, smoothed, 0 * (smoothed > 0)
+    ).any()
+
+
+@pytest.mark.parametrize("spread", [1.0, 3000.0])
+@pytest.mark.parametrize(
+    ("shape", "periodic"), [((181, 203), (False, True)), ((31, 35, 33), False)]
+)
+def test_one_large_image_is_shared_among_threads(shape, periodic, spread, monkeypatch):
+    space = Grid(shape, periodic=periodic)
+    logs = spread * np.random.default_rng(0).standard_normal(space.size)
+    strict = array_api_strict.asarray(logs)
+    expected = np.from_dlpack(make_kernel(space, 2.0, strict).softmin(strict))
+    found = []
+    for n_threads in "13":
+        monkeypatch.setenv("REMBLAI_NUM_THREADS", n_threads)
+        found.append(make_kernel(space, 2.0, logs).softmin(logs))
+    np.testing.assert_array_equal(*found)
+    np.testing.assert_allclose(found[0], expected, rtol=0, atol=1e-11 * spread)
+
+
+def test_the_contract_holds_without_vector_extensions(pytestconfig):
+    cache = pytestconfig.cache.mkdir("generic-cpu")  # Kept, so that only the first run compiles.
+    generic = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": "", "NUMBA_CACHE_DIR": str(cache)}
+    command = [sys.executable, "-m", "pytest", "-qx", "-p", "no:cacheprovider", __file__]
+    run = subprocess.run(
+        [*command, "-k", "float64"],
+        env=os.environ | generic,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert run.returncode == 0, run.stdout + run.stderr

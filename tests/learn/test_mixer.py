@@ -1,0 +1,45 @@
+import array_api_strict
+import numpy as np
+import pytest
+
+from remblai import Grid
+from remblai.entropic._kernels import make_kernel
+from remblai.entropic._loop import Recipe
+from remblai.learn._mixer import Mixer
+
+RNG = np.random.default_rng(0)
+ATOMS, WEIGHTS = RNG.dirichlet(np.full(42, 2.0), 3), RNG.dirichlet(np.ones(3), 4)
+PROBE = RNG.standard_normal((4, 42))
+
+
+def mixer(debias=True, xp=np):
+    return Mixer(make_kernel(Grid((6, 7)), 1.1, xp.asarray(ATOMS)), Recipe(6, debias, -0.4))
+
+
+def gradients(debias=True, xp=np):
+    def judge(rows, masses):
+        return xp.vecdot(masses, xp.asarray(PROBE[rows])), xp.asarray(PROBE[rows])
+
+    return mixer(debias, xp).differentiate(xp.asarray(ATOMS), xp.asarray(WEIGHTS), judge)
+
+
+@pytest.mark.parametrize("debias", [False, True])
+@pytest.mark.parametrize("moved", ["atoms", "weights"])
+def test_gradients_match_central_differences(moved, debias):
+    point = {"atoms": ATOMS, "weights": WEIGHTS}
+    step = 1e-5 * point[moved] * np.random.default_rng(1).standard_normal(point[moved].shape)
+    ahead, behind = (
+        np.vdot(PROBE, mixer(debias).render(**point | {moved: point[moved] + sign * step}))
+        for sign in (1, -1)
+    )
+    slope = np.vdot(getattr(gradients(debias), moved), step)
+    assert slope == pytest.approx((ahead - behind) / 2, rel=1e-6, abs=0)
+
+
+def test_a_corner_of_the_simplex_gives_back_its_atom():
+    np.testing.assert_allclose(mixer().render(ATOMS, np.eye(3)), ATOMS, rtol=1e-3)
+
+
+def test_any_array_library_gives_the_compiled_gradients():
+    for portable, compiled in zip(gradients(xp=array_api_strict), gradients(), strict=True):
+        np.testing.assert_allclose(np.from_dlpack(portable), compiled, rtol=0, atol=1e-10)
