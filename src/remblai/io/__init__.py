@@ -5,17 +5,31 @@ from typing import TYPE_CHECKING
 from remblai._core.lazy import lazy_attributes
 
 if TYPE_CHECKING:
+    from remblai.io.animations import write_animation
+    from remblai.io.clouds import read_cloud, write_cloud
     from remblai.io.histograms import Histograms, read_histograms, read_stack
+    from remblai.io.meshes import read_mesh, read_vertex_function, write_mesh, write_vertex_function
     from remblai.io.outputs import write_histogram, write_stack
+    from remblai.io.photos import Photo, read_photo, write_photo
     from remblai.io.weights import read_weights, write_weights
 
 __all__ = [
     "Histograms",
+    "Photo",
+    "read_cloud",
     "read_histograms",
+    "read_mesh",
+    "read_photo",
     "read_stack",
+    "read_vertex_function",
     "read_weights",
+    "write_animation",
+    "write_cloud",
     "write_histogram",
+    "write_mesh",
+    "write_photo",
     "write_stack",
+    "write_vertex_function",
     "write_weights",
 ]
 
@@ -23,11 +37,21 @@ __getattr__ = lazy_attributes(
     __name__,
     {
         "Histograms": "histograms",
+        "Photo": "photos",
+        "read_cloud": "clouds",
         "read_histograms": "histograms",
+        "read_mesh": "meshes",
+        "read_photo": "photos",
         "read_stack": "histograms",
+        "read_vertex_function": "meshes",
         "read_weights": "weights",
+        "write_animation": "animations",
+        "write_cloud": "clouds",
         "write_histogram": "outputs",
+        "write_mesh": "meshes",
+        "write_photo": "photos",
         "write_stack": "outputs",
+        "write_vertex_function": "meshes",
         "write_weights": "weights",
     },
 )

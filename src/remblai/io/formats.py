@@ -2,7 +2,8 @@
 
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
@@ -42,11 +43,21 @@ def sources(paths: Sequence[PathLike], ink: Ink = "auto") -> list[Source]:
         elif path.exists():
             found.append(Source(path, None, ink))
         elif (match := re.fullmatch(r"(.+)\[(.+)\]", str(path))) and Path(match[1]).is_file():
-            check_suffix(match[1], (*fits.READS, ".npz"))
+            check_suffix(match[1], (*fits.READS, ".npz", ".ply"))
             found.append(Source(Path(match[1]), match[2], ink))
         else:
             raise InputError(f"{path} does not exist")
     return found
+
+
+def one_source(path: PathLike, suffixes: Sequence[str] | None = None) -> Source:
+    """Return the one file, or part of one, that a name stands for."""
+    if Path(path).is_dir():
+        raise InputError(f"{path} is a folder; name a file")
+    (source,) = sources([path])
+    if suffixes:
+        check_suffix(source.path, suffixes)
+    return source
 
 
 def _folder(folder: Path) -> list[Path]:
@@ -64,21 +75,28 @@ def _natural_order(path: Path) -> tuple[list[str | int], str]:
     return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)], path.name
 
 
-def read(source: Source) -> Contents:
-    """Read any file's real numbers. Whatever goes wrong is an `InputError` that names it."""
-    module = format_of(source.path)
+@contextmanager
+def reading(source: Source) -> Iterator[None]:
+    """Turn whatever goes wrong while a file is decoded into an `InputError` that names it."""
     if source.path.stat().st_size == 0:
         raise InputError(f"{source} is an empty file")
     try:
         # Remarks on untidy headers are noise, unless they explain a failure.
         with warnings.catch_warnings(record=True) as remarks:
             warnings.simplefilter("always")
-            contents: Contents = module.read(source)
+            yield
     except (InputError, MemoryError):
         raise
     except Exception as error:  # Each library has its own errors for a damaged file.
         reasons = dict.fromkeys([*(str(remark.message) for remark in remarks[:1]), str(error)])
         raise InputError(f"cannot read {source}: {' '.join('; '.join(reasons).split())}") from error
+
+
+def read(source: Source) -> Contents:
+    """Read any file's real numbers."""
+    module = format_of(source.path)
+    with reading(source):
+        contents: Contents = module.read(source)
     values = checks.real_array(contents.values, str(source))
     if contents.values.ndim == 0 or values.size == 0:
         raise InputError(f"{source} holds no array of values: its shape is {values.shape}")

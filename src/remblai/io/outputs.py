@@ -2,7 +2,8 @@
 
 import secrets
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -54,7 +55,9 @@ def write_stack(
     contents = Contents(values, values.ndim - 1, tuple(spacing or ()), ink=ink)
     if is_folder(path):
         check_folder(path, values.ndim - 1)
-        _write_folder(path, contents)
+        with numbered_files(path, len(values), ".png") as names:
+            for name, image in zip(names, values, strict=True):
+                images.write(name, replace(contents, values=image))
     else:
         formats.check_suffix(path, suffixes(values.ndim - 1, stack=True))
         _write(path, contents)
@@ -78,14 +81,15 @@ def _write(path: Path, contents: Contents) -> None:
         formats.format_of(path).write(draft, contents)
 
 
-def _write_folder(path: Path, stack: Contents) -> None:
-    final = path.resolve()
+@contextmanager
+def numbered_files(folder: Path, count: int, suffix: str) -> Iterator[list[Path]]:
+    """Yield drafts to write, which appear in `folder` as ``000.png``... if the block succeeds."""
+    final = folder.resolve()
     draft = final.with_name(f".{secrets.token_hex(4)}-{final.name}")
-    n_digits = max(3, len(str(len(stack.values) - 1)))
+    n_digits = max(3, len(str(count - 1)))
     draft.mkdir()
     try:
-        for index, masses in enumerate(stack.values):
-            images.write(draft / f"{index:0{n_digits}}.png", replace(stack, values=masses))
+        yield [draft / f"{index:0{n_digits}}{suffix}" for index in range(count)]
         if final.exists():  # Keep the folder itself: it may be a shell's working directory.
             for picture in draft.iterdir():
                 picture.rename(final / picture.name)

@@ -1,6 +1,5 @@
 """Mixture weights: one row for each datum and one column for each atom."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,9 +15,7 @@ SUFFIXES = (".csv", ".npy")
 
 def read_weights(path: PathLike, n_atoms: int) -> np.ndarray:
     """Read a table or array of weights, shaped (n, n_atoms), and scale each row to sum to one."""
-    if Path(path).is_dir():
-        raise InputError(f"{path} is a folder; name a file of weights")
-    (source,) = formats.sources([path])
+    source = formats.one_source(path)
     values = formats.read(source).values
     if values.ndim == 1:
         values = values[:, None] if n_atoms == 1 else values[None]

@@ -1,0 +1,60 @@
+"""Sequences of pictures: an animated GIF or WebP, or a folder of numbered frames."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from remblai._core import checks
+from remblai._core.atomic import atomic_path
+from remblai._core.errors import InputError
+from remblai.io import formats, outputs, photos, pictures
+from remblai.io.contents import PathLike
+from remblai.io.photos import Photo
+
+WRITES = (".gif", ".webp")
+
+_QUICK = {".gif": {"effort": 3}, ".webp": {"Q": 90, "effort": 2}}
+
+
+def write_animation(
+    path: PathLike, frames: Iterable[Photo | np.ndarray], *, fps: float = 12, suffix: str = ".png"
+) -> None:
+    """Write pictures of one size as a looping .gif or .webp, or as numbered files.
+
+    Parameters
+    ----------
+    path
+        A name with no suffix is a new or empty folder, which gets ``000.png``, ``001.png``...
+    frames
+        Each as `write_photo` takes it: a `Photo`, or an array of uint8 or of shades from 0 to 1.
+    fps
+        Frames a second. GIF counts in hundredths of a second, and viewers show at most 50.
+    suffix
+        The format of numbered frames, such as ``".exr"``.
+    """
+    path, delay = Path(path), 1000 / checks.positive(fps, "fps")
+    if outputs.is_folder(path):
+        outputs.check_folder(path, 2)
+        listed = list(frames)
+        with outputs.numbered_files(path, len(listed), suffix) as names:
+            for name, frame in zip(names, listed, strict=True):
+                photos.write_photo(name, frame)
+        return
+    formats.check_suffix(path, WRITES)
+    shown = [photos.as_photo(frame).in_profile(None).in_depth(np.uint8).bands() for frame in frames]
+    if len(shapes := {frame.shape for frame in shown}) != 1:
+        raise InputError(f"frames must be one or more pictures of one shape, not {sorted(shapes)}")
+    strip = pictures.from_pixels(np.concatenate(shown)).colourspace("srgb").copy()
+    _set_timing(strip, [max(20, round(delay))] * len(shown))
+    kind = path.suffix.lower()
+    with atomic_path(path) as draft:
+        draft.write_bytes(strip.write_to_buffer(kind, page_height=len(shown[0]), **_QUICK[kind]))
+
+
+def _set_timing(strip: Any, milliseconds: list[int]) -> None:
+    from pyvips import GValue
+
+    strip.set_type(GValue.array_int_type, "delay", milliseconds)
+    strip.set_type(GValue.gint_type, "loop", 0)

@@ -1,0 +1,138 @@
+"""Surfaces, and functions on their vertices. Vertex i is the file's vertex i throughout."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from remblai._core import checks
+from remblai._core.atomic import atomic_path
+from remblai._core.errors import InputError
+from remblai.io import formats, ply, shapes
+from remblai.io.contents import PathLike, Source, shape_text
+from remblai.spaces.mesh import Mesh
+
+READS = shapes.READS
+WRITES = (".ply",)
+
+_APPEARANCE = {"nx", "ny", "nz", "red", "green", "blue", "alpha", "s", "t", "u", "v"}
+
+
+def read_mesh(path: PathLike) -> Mesh:
+    """Read a surface from PLY, OBJ, OFF or STL, with its vertices in the file's order.
+
+    Polygons become triangles. Where the file cuts the surface along a seam, the triangles are
+    joined at the first copy of each vertex, and the other copies stay, unused. STL has no list of
+    vertices: they are numbered as they first appear.
+    """
+    source = formats.one_source(path, READS)
+    with formats.reading(source):
+        vertices, faces, _ = shapes.read(source.path)
+    if not len(faces):
+        raise InputError(f"{source} holds points but no faces; give a triangulated surface")
+    checks.finite_array(vertices, f"the vertices of {source}")
+    faces = _stitched(vertices, faces)
+    return Mesh(vertices, faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)])
+
+
+def _stitched(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """Join coincident vertices on open edges. Closed parts that merely touch stay apart."""
+    ends = np.sort([faces.ravel(), np.roll(faces, 1, axis=1).ravel()], axis=0)
+    edges, uses = np.unique(ends[0] * len(vertices) + ends[1], return_counts=True)
+    rim = np.unique(np.divmod(edges[uses == 1], len(vertices)))
+    joined = np.arange(len(vertices))
+    joined[rim] = rim[shapes.first_copies(vertices[rim])]
+    return joined[faces]
+
+
+def _stand_ins(mesh: Mesh) -> tuple[np.ndarray, np.ndarray]:
+    """Tell which vertices the faces use, and which used vertex each unused copy stands for."""
+    used = np.bincount(mesh.faces.ravel(), minlength=mesh.size) > 0
+    used_first = np.argsort(~used, kind="stable")
+    twins = np.arange(mesh.size)
+    if not used.all():
+        twins[used_first] = used_first[shapes.first_copies(mesh.vertices[used_first])]
+    return used, np.where(used, np.arange(mesh.size), twins)
+
+
+def read_vertex_function(path: PathLike, mesh: Mesh) -> np.ndarray:
+    """Read one value for each vertex: a column of text, an array, or a property of a PLY file.
+
+    ``name.ply[quality]`` picks among several properties. Copies of a vertex along a seam are
+    averaged into the one that the faces use. Unused vertices, being off the surface, get zero.
+    """
+    source = formats.one_source(path)
+    is_ply = formats.has_suffix(source.path, [".ply"])
+    values = _ply_property(source) if is_ply else formats.read(source).values
+    if values.shape == (mesh.size, 2) and (np.diff(values[:, 0]) == 1).all():
+        values = values[:, 1]  # The first column numbers the vertices.
+    if values.squeeze().shape != mesh.shape:
+        raise InputError(
+            f"{source} holds {shape_text(values.shape)} values but the mesh has {mesh.size} "
+            "vertices; give one value for each vertex, in the order of the mesh's file"
+        )
+    values = checks.finite_array(values.squeeze(), str(source))
+    used, twins = _stand_ins(mesh)
+    copies = np.bincount(twins, minlength=mesh.size)
+    return np.where(used, np.bincount(twins, values, mesh.size) / np.maximum(copies, 1), 0.0)
+
+
+def _ply_property(source: Source) -> np.ndarray:
+    with formats.reading(source):
+        found = shapes.read(source.path).values
+    names = [source.part] if source.part else [name for name in found if name not in _APPEARANCE]
+    if len(names) == 1 and names[0] in found:
+        return found[names[0]]
+    if not found:
+        raise InputError(f"{source.path} holds no values on its vertices, only their positions")
+    raise InputError(
+        f"{source.path} holds {', '.join(found)} on its vertices; "
+        f"choose one, as in '{source.path}[{list(found)[-1]}]'"
+    )
+
+
+def write_vertex_function(path: PathLike, mesh: Mesh, values: Any, name: str = "density") -> None:
+    """Write one value for each vertex: with the mesh as PLY, or alone as an array or a column."""
+    from remblai.io.outputs import write_histogram
+
+    if formats.has_suffix(path, WRITES):
+        write_mesh(path, mesh, {name: values})
+    else:
+        write_histogram(path, _columns({name: values}, mesh.size)[name][_stand_ins(mesh)[1]])
+
+
+def write_mesh(
+    path: PathLike,
+    mesh: Mesh,
+    vertex_values: Mapping[str, Any] | None = None,
+    face_values: Mapping[str, Any] | None = None,
+) -> None:
+    """Write a surface as binary PLY, with named values on its vertices and faces.
+
+    Vectors, shaped (n, 3), become ``name_x``, ``name_y`` and ``name_z``. uint8 values stay bytes,
+    so that ``red``, ``green`` and ``blue`` show as colours. Copies along a seam share values.
+    """
+    formats.check_suffix(path, WRITES)
+    twins = _stand_ins(mesh)[1]
+    vertex = dict(zip("xyz", mesh.vertices.T, strict=True))
+    vertex |= {name: c[twins] for name, c in _columns(vertex_values or {}, mesh.size).items()}
+    face = {"vertex_indices": mesh.faces} | _columns(face_values or {}, len(mesh.faces))
+    with atomic_path(Path(path)) as draft:
+        ply.write(draft, vertex, face)
+
+
+def _columns(named: Mapping[str, Any], count: int) -> dict[str, np.ndarray]:
+    columns = {}
+    for name, given in named.items():
+        if not (name.isascii() and name.isidentifier()) or name in ("x", "y", "z"):
+            raise InputError(f"{name!r} cannot name values in PLY; use a word other than x, y or z")
+        is_bytes = getattr(given, "dtype", None) == np.uint8
+        values = given if is_bytes else checks.real_array(given, name)
+        if values.shape == (count,):
+            columns[name] = values
+        elif values.shape in ((count, 2), (count, 3)):
+            columns |= {f"{name}_{axis}": c for axis, c in zip("xyz", values.T, strict=False)}
+        else:
+            raise InputError(f"{name} has shape {values.shape}; give {count} values or vectors")
+    return columns
