@@ -25,6 +25,13 @@ def read(folder, text, encoding="utf-8"):
         "Run 3\n0.5 1.25 3\n4 0 0.125",
         ",0,1,2\n0,0.5,1.25,3\n1,4,0,0.125",
         ",0,1,2\nx,0.5,1.25,3\ny,4,0,0.125",
+        "name,550,600,650\nx,0.5,1.25,3\ny,4,0,0.125",
+        "ID;550;600;650\n17;0,5;1,25;3\n4;4;0;0,125",
+        '"a" "b" "c"\n"1" 0.5 1.25 3\n"2" 4 0 0.125',
+        "day,a,b,c,note\n2024-05-01,0.5,1.25,3,good\n2024-05-02,4,0,0.125,poor",
+        "% saved by MATLAB\n0.5\t 1.25\t 3\n4\t 0\t 0.125",
+        "2\n0.5 1.25 3\n4 0 0.125",
+        "row,0.5,1.25,3\nrow,4,0,0.125",
         "file,a,b,c\nx.png,0.5,1.25,3\ny.png,4,0,0.125",
     ],
 )
@@ -50,6 +57,13 @@ def test_one_row_or_column_is_a_signal(tmp_path, text):
         ("1,234\t5\n6\t7", "decimals or thousands"),
         ("0,5\n0,05", "line 2: '0,05' may be one number or two"),
         ("0,1,2\n0.5,0.2,0.3", "may be a header or data"),
+        ("550,600\n0.5,0.2\n0.1,0.3", "line 1: 550, 600... may be a header or data"),
+        ("band,550,600\nA,1200.5,800\nB,0.5,3", "may be a header or data"),
+        ("band,550,600\nstar1,1200,800\nstar2,5,3", "may be a header or data"),
+        ("10,20,30,40,50\n7,3,90,4,1", "may be a header or data"),
+        ("flux\n1,5\n2,25", "line 2: '1,5' may be one number or two"),
+        ("a,1,2\nb,3,1\nTotal,4,3", "line 3: 'Total' may sum up"),
+        ("1,2\n3,4\nEnd", "line 3: value 1 is 'End'"),
         ("only words\nin here", "no rows of numbers"),
         ("\n\n", "no rows of numbers"),
     ],
@@ -57,6 +71,11 @@ def test_one_row_or_column_is_a_signal(tmp_path, text):
 def test_faults_and_ambiguities_are_named(tmp_path, text, cause):
     with pytest.raises(InputError, match=cause):
         read(tmp_path, text)
+
+
+def test_column_numbers_above_decimals_are_a_header_but_a_ramp_is_data(tmp_path):
+    assert read(tmp_path, "0,1,2,3,4\n0.5,1,0,2,7") == [0.5, 1, 0, 2, 7]
+    assert read(tmp_path, "0,1,2,3,4\n5,6,7,8,9") == [[0, 1, 2, 3, 4], [5, 6, 7, 8, 9]]
 
 
 def test_other_encodings_are_read_or_named(tmp_path):

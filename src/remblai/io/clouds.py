@@ -29,8 +29,9 @@ def read_cloud(path: PathLike) -> Cloud:
     a table or array has two or three columns, and XYZ and .pts begin with three.
     """
     source = formats.one_source(path, READS)
+    others: dict[str, np.ndarray] = {}
     if formats.has_suffix(source.path, arrays.READS):
-        points, others = _unnamed(formats.read(source).values, source), {}
+        points = _unnamed(formats.read(source).values, source)
     else:
         with formats.reading(source):
             if formats.has_suffix(source.path, shapes.READS):

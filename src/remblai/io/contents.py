@@ -45,6 +45,8 @@ class Contents:
         One for each plane of a cube.
     ink
         What was taken for mass in a picture.
+    colour
+        Whether a picture had colours, which `values` leaves out.
     """
 
     values: np.ndarray
@@ -54,6 +56,7 @@ class Contents:
     wavelengths: np.ndarray | None = None
     wavelength_unit: str = ""
     ink: Ink | None = None
+    colour: bool = False
 
 
 def check_size(shape: Sequence[int], name: object, most: int = MOST_VALUES) -> None:

@@ -38,6 +38,8 @@ class Histograms(Result):
         One for each histogram, if the files give them.
     affine
         The first NIfTI file's map from indices to scanner coordinates.
+    colour
+        Whether any picture had colours, which `masses` leaves out.
     """
 
     masses: np.ndarray
@@ -48,6 +50,7 @@ class Histograms(Result):
     wavelengths: np.ndarray | None = None
     wavelength_unit: str = field(default="", repr=False)
     affine: np.ndarray | None = field(default=None, repr=False)
+    colour: bool = field(default=False, repr=False)
 
 
 def read_stack(
@@ -148,6 +151,7 @@ def _assemble(files: _Files, ndim: int, fill: float | None) -> Histograms:
         wavelengths=wavelengths,
         wavelength_unit=unit,
         affine=affine,
+        colour=any(contents.colour for _, contents in files),
     )
 
 

@@ -5,10 +5,11 @@ from pathlib import Path
 import numpy as np
 
 from remblai._core.errors import InputError
-from remblai.io import pictures
+from remblai.io import hdr, pictures
 from remblai.io.contents import Contents, Ink, Source
 
-TIFF, READS, WRITES = pictures.TIFF, pictures.READS, (".png", ".jpg", ".jpeg", *pictures.TIFF)
+READS = (*pictures.READS, *hdr.SUFFIXES)
+WRITES = (".png", ".jpg", ".jpeg", *pictures.TIFF)
 
 _LUMA = np.array([0.2126, 0.7152, 0.0722])  # ITU-R BT.709
 _PAPER = 0.9  # A border at least this bright is the paper of a drawing.
@@ -16,7 +17,8 @@ _PAPER = 0.9  # A border at least this bright is the paper of a drawing.
 
 def read(source: Source) -> Contents:
     """Read a picture's masses, upright and from 0 to 1, with one plane for each page."""
-    pixels = np.stack(pictures.read_pages(source)[0])
+    is_hdr = source.path.suffix.lower() in hdr.SUFFIXES
+    pixels = hdr.read(source)[None] if is_hdr else pictures.read_pages(source)[0]
     # Signed and floating-point pixels are measurements, with no white level.
     measured = pixels.dtype.kind != "u"
     white = 1 if measured else np.iinfo(pixels.dtype).max
@@ -25,13 +27,14 @@ def read(source: Source) -> Contents:
         pixels, opacity = pixels[..., :-1], pixels[..., -1] / white
     if pixels.shape[-1] not in (1, 3):
         raise InputError(f"{source} has {pixels.shape[-1]} channels; save it as grey or RGB")
-    shade = (pixels @ _LUMA if pixels.shape[-1] == 3 else pixels[..., 0]) / white
+    is_colour = pixels.shape[-1] == 3 and (pixels[..., 1:] != pixels[..., :1]).any()
+    shade = (np.einsum("...c,c", pixels, _LUMA) if is_colour else pixels[..., 0]) / white
 
     ink = source.ink
     if ink == "auto":
         ink = "light" if measured else _likely_ink(shade, opacity)
-    masses = _masses(shade, opacity, ink)
-    return Contents(masses[0] if len(masses) == 1 else masses, ndim=2, ink=ink)
+    masses = ink_masses(shade, opacity, ink)
+    return Contents(masses[0] if len(masses) == 1 else masses, ndim=2, ink=ink, colour=is_colour)
 
 
 def _border_level(planes: np.ndarray) -> float:
@@ -46,7 +49,8 @@ def _likely_ink(shade: np.ndarray, opacity: np.ndarray) -> Ink:
     return "dark" if paper >= _PAPER and shade.min() < paper else "light"
 
 
-def _masses(shade: np.ndarray, opacity: np.ndarray, ink: Ink) -> np.ndarray:
+def ink_masses(shade: np.ndarray, opacity: np.ndarray, ink: Ink) -> np.ndarray:
+    """Return the mass in planes of shades and opacities, all from 0 to 1."""
     if ink == "opaque":
         return np.array(opacity)
     if ink == "light":
@@ -59,7 +63,7 @@ def _masses(shade: np.ndarray, opacity: np.ndarray, ink: Ink) -> np.ndarray:
 def write(path: Path, contents: Contents) -> None:
     """Write TIFF pages of the values in float32, or one 16-bit picture scaled to its peak."""
     values, suffix = contents.values, path.suffix.lower()
-    if suffix in TIFF:
+    if suffix in pictures.TIFF:
         pages = values.reshape(-1, values.shape[-1]).astype(np.float32)
         pictures.write(path, pages, page_height=values.shape[-2])
         return

@@ -33,7 +33,10 @@ def read_mesh(path: PathLike) -> Mesh:
         raise InputError(f"{source} holds points but no faces; give a triangulated surface")
     checks.finite_array(vertices, f"the vertices of {source}")
     faces = _stitched(vertices, faces)
-    return Mesh(vertices, faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)])
+    try:
+        return Mesh(vertices, faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)])
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
 
 
 def _stitched(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:

@@ -13,17 +13,17 @@ import numpy as np
 from remblai._core import checks
 from remblai._core.atomic import atomic_path
 from remblai._core.errors import InputError
-from remblai.io import arrays, fits, formats, images, nifti, tables
+from remblai.io import arrays, fits, formats, images, nifti, pictures, tables
 from remblai.io.contents import Contents, Ink, PathLike
 
 
 def suffixes(ndim: int, stack: bool = False) -> tuple[str, ...]:
     """Return the endings of files that can hold a histogram of `ndim` axes, or a stack of them."""
     n_axes = ndim + stack
-    pictures = images.WRITES if n_axes == ndim == 2 else images.TIFF if n_axes == 3 else ()
+    pages = images.WRITES if n_axes == ndim == 2 else pictures.TIFF if n_axes == 3 else ()
     text = tables.WRITES if n_axes <= 2 else ()
     volumes = nifti.WRITES if ndim == 3 or not stack else ()
-    return (*arrays.WRITES, *fits.WRITES, *pictures, *volumes, *text)
+    return (*arrays.WRITES, *fits.WRITES, *pages, *volumes, *text)
 
 
 def write_histogram(

@@ -1,11 +1,11 @@
 """Bytes to pixels and back, through libvips, and through Pillow for the formats that it lacks."""
 
+import math
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from remblai._core.errors import InputError
 from remblai.io.contents import Source, check_size
 
 TIFF = (".tif", ".tiff")
@@ -19,7 +19,7 @@ READS = (*WRITES, ".jfif", ".gif", ".avif", ".heic", *_BY_PILLOW)
 _MOST_PIXELS = 2**27
 _JPEG = {"Q": 95, "background": 255}
 # libvips's default, level 6, takes three times as long for a photo that is a tenth smaller.
-_OPTIONS = {
+_OPTIONS: dict[str, dict[str, Any]] = {
     ".png": {"compression": 2, "filter": "up"},
     ".jpg": _JPEG,
     ".jpeg": _JPEG,
@@ -32,30 +32,32 @@ def check_pixels(height: int, width: int, source: Source) -> None:
     check_size((height, width), source, _MOST_PIXELS)
 
 
-def read_pages(source: Source, first_only: bool = False) -> tuple[list[np.ndarray], bytes | None]:
-    """Return each page upright, as grey or RGB shaped (h, w, channels), and their ICC profile."""
+def read_pages(source: Source, first_only: bool = False) -> tuple[np.ndarray, bytes | None]:
+    """Return upright grey or RGB pages, shaped (n, h, w, channels), and their ICC profile."""
     if source.path.suffix.lower() in _BY_PILLOW:
-        return [np.atleast_3d(_read_with_pillow(source))], None
+        return np.atleast_3d(_read_with_pillow(source))[None], None
     import pyvips
 
     # Given a name, libvips would take brackets in it for options, and cache the file by it.
     encoded = source.path.read_bytes()
-    pages = [pyvips.Image.new_from_buffer(encoded, "", fail_on="truncated")]
-    size, count = (pages[0].height, pages[0].width), 1 if first_only else pages[0].get_n_pages()
-    check_pixels(*size, source)
-    check_size((count, *size, pages[0].bands), source, 4 * _MOST_PIXELS)
-    for index in range(1, count):
-        pages.append(pyvips.Image.new_from_buffer(encoded, "", fail_on="truncated", page=index))
-        if (pages[-1].height, pages[-1].width) != size:
-            raise InputError(f"{source} has pages of different sizes; save them at one size")
-    profile = pages[0].get("icc-profile-data") if pages[0].get_typeof("icc-profile-data") else None
-    if pages[0].interpretation in ("cmyk", "lab", "labq", "labs"):
-        pages, profile = [page.colourspace("srgb") for page in pages], None
+    try:
+        strip = pyvips.Image.new_from_buffer(encoded, "", fail_on="truncated")
+    except pyvips.Error:
+        raise ValueError("it is damaged, or not the kind of picture that its name says") from None
+    height, width, count = strip.height, strip.width, 1 if first_only else strip.get_n_pages()
+    check_pixels(height, width, source)
+    check_size((count, height, width), source)
+    check_size((count, height, width, strip.bands), source, 4 * _MOST_PIXELS)
+    if count > 1:
+        strip = pyvips.Image.new_from_buffer(encoded, "", fail_on="truncated", n=-1)
+    profile = strip.get("icc-profile-data") if strip.get_typeof("icc-profile-data") else None
+    if strip.interpretation in ("cmyk", "lab", "labq", "labs"):
+        strip, profile = strip.colourspace("srgb"), None
     # Editors often leave a colour profile on a picture that they have made grey.
-    if profile and profile[16:20] != (b"GRAY" if pages[0].bands < 3 else b"RGB "):
+    if profile and profile[16:20] != (b"GRAY" if strip.bands < 3 else b"RGB "):
         profile = None
-    upright = [page.autorot() for page in pages]
-    return [page.numpy().reshape(page.height, page.width, -1) for page in upright], profile
+    pages = [strip.crop(0, index * height, width, height).autorot() for index in range(count)]
+    return np.stack([np.atleast_3d(page.numpy()) for page in pages]), profile
 
 
 def _read_with_pillow(source: Source) -> np.ndarray:
@@ -63,6 +65,13 @@ def _read_with_pillow(source: Source) -> np.ndarray:
 
     with Image.open(source.path) as picture:
         check_pixels(picture.height, picture.width, source)
+        tile: Any = picture.tile[0]
+        decoder, _, start, settings = tile
+        if picture.mode == "RGB" and decoder == "ppm" and (white := settings[-1]) > 255:
+            # Pillow would cut the 16-bit colour of raw converters to 8 bits.
+            shape = (picture.height, picture.width, 3)
+            levels = np.fromfile(source.path, ">u2", math.prod(shape), offset=start).reshape(shape)
+            return np.rint(levels * np.float32(65535 / white)).astype(np.uint16)
         if picture.mode.startswith("I"):
             return np.array(picture, np.uint16)
         return np.array(picture.convert({"1": "L", "P": "RGB"}.get(picture.mode)))

@@ -52,7 +52,7 @@ def _header(lines: Iterator[bytes]) -> tuple[bool, list[_Element]]:
     order, elements = "=", []
 
     def dtype(name: str) -> np.dtype:
-        return np.dtype(_TYPES.get(name, name)).newbyteorder(order)
+        return np.dtype(order + np.dtype(_TYPES.get(name, name)).str[1:])
 
     for line in lines:
         match line.decode("latin-1").split():

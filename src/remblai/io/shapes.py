@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from io import BytesIO
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -57,18 +58,25 @@ def _read_obj(path: Path) -> Shape:
 
 
 def _read_off(path: Path) -> Shape:
-    from trimesh.exchange.off import load_off
-
-    with path.open("rb") as file:
-        loaded = load_off(file)
-    return Shape(loaded["vertices"], np.reshape(loaded["faces"], (-1, 3)).astype(np.int64), {})
+    # trimesh would accept a file that lacks its last faces.
+    text = re.sub(r"#.*", "", path.read_text(encoding="utf-8-sig", errors="replace"))
+    counts, *lines = filter(str.strip, re.sub(r"^\s*\w*OFF", "", text).splitlines())
+    n_vertices, n_faces = map(int, counts.split()[:2])
+    rows = [line.split() for line in lines[n_vertices : n_vertices + n_faces]]
+    if len(lines) < n_vertices + n_faces or any(len(row) <= int(row[0]) for row in rows):
+        raise InputError(f"{path} is cut short of its {n_vertices} vertices and {n_faces} faces")
+    vertices = np.loadtxt(lines[:n_vertices], usecols=range(3), ndmin=2)
+    return Shape(vertices, _triangles([row[1 : int(row[0]) + 1] for row in rows], vertices), {})
 
 
 def _read_stl(path: Path) -> Shape:
-    from trimesh.exchange.stl import load_stl
+    from trimesh.exchange import stl
 
-    with path.open("rb") as file:
-        loaded = load_stl(file)
+    encoded = path.read_bytes()
+    try:
+        loaded = stl.load_stl_binary(BytesIO(encoded))
+    except stl.HeaderError:
+        loaded = stl.load_stl_ascii(BytesIO(encoded.decode("ascii", "ignore").encode()))
     solids = loaded["geometry"].values() if "geometry" in loaded else [loaded]
     if not solids:
         raise InputError(f"{path} holds no triangles, or is cut short")
