@@ -66,7 +66,7 @@ def test_gradients_match_autograd_on_empty_cells_and_zero_weights():
 
 @pytest.mark.parametrize("n_steps", [3, 9, 11])
 def test_gradients_match_autograd_from_checkpoints(n_steps, monkeypatch):
-    monkeypatch.setattr("remblai.entropic._loop._TAPE_VALUES", 0)
+    monkeypatch.setattr("remblai.entropic._kernel.Kernel.tape_values", lambda _: 0)
     # No other test has this shape, so no recording of a whole tape can be reused.
     assert_matches_autograd(*random_problem((5, 13)), n_steps=n_steps)
 

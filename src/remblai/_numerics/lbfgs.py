@@ -6,10 +6,13 @@ state is a few arrays, on the device of the starting point.
 """
 
 from collections import deque
+from collections.abc import Mapping
 
 from remblai._core.arrays import Array, namespace
 
 _SUFFICIENT_DECREASE = 1e-4
+_FIELDS = ("trial", "point", "gradient", "value", "promise", "scale")
+_PAIR = ("step", "change", "inverse")
 
 
 def _dot(x: Array, y: Array) -> Array:
@@ -56,9 +59,8 @@ class Lbfgs:
         step = self.trial - self.point
         shrink = self._backtrack(xp.where(usable, values, xp.inf))
         if xp.any(better):
-            self._remember(
-                step, xp.where(better, gradient - self.gradient, 0.0), better, inverse_curvature
-            )
+            change = xp.where(better, gradient - self.gradient, 0.0)
+            self._remember(step, change, better, inverse_curvature)
             self.point = xp.where(better, self.trial, self.point)
             self.value = xp.where(better, values, self.value)
             self.gradient = xp.where(better, gradient, self.gradient)
@@ -67,6 +69,28 @@ class Lbfgs:
             step = step * shrink
         self.trial, self.promise = self.point + step, -_dot(step, self.gradient)
         return better[:, 0]
+
+    def restart(self, point: Array) -> None:
+        """Go on from `point` with a function that has changed a little, keeping its curvature."""
+        xp = namespace(point)
+        self.trial = self.point = point
+        self.value, self.promise = xp.full_like(self.value, xp.inf), xp.zeros_like(self.value)
+
+    def state(self) -> dict[str, Array]:
+        """Return all that `restore` needs. Later steps leave these arrays alone."""
+        return {name: getattr(self, name) for name in _FIELDS} | {
+            f"{name}_{age}": array
+            for age, pair in enumerate(self.history)
+            for name, array in zip(_PAIR, pair, strict=True)
+        }
+
+    def restore(self, state: Mapping[str, Array]) -> None:
+        """Go back to a `state`."""
+        vars(self).update({name: state[name] for name in _FIELDS})
+        self.history.clear()
+        while f"step_{len(self.history)}" in state:
+            step, change, inverse = (state[f"{name}_{len(self.history)}"] for name in _PAIR)
+            self.history.append((step, change, inverse))
 
     def _backtrack(self, values: Array) -> Array:
         """Return the share of a failed step that minimises the parabola through what is known."""

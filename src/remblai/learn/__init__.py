@@ -5,16 +5,29 @@ from typing import TYPE_CHECKING
 from remblai._core.lazy import lazy_attributes
 
 if TYPE_CHECKING:
+    from remblai.learn._coder import WassersteinCoder
+    from remblai.learn._coordinates import Coordinates, coordinates
     from remblai.learn._dictionary import WassersteinDictionary, load
     from remblai.learn._fit import Snapshot
     from remblai.learn._objective import objective
 
-__all__ = ["Snapshot", "WassersteinDictionary", "load", "objective"]
+__all__ = [
+    "Coordinates",
+    "Snapshot",
+    "WassersteinCoder",
+    "WassersteinDictionary",
+    "coordinates",
+    "load",
+    "objective",
+]
 __getattr__ = lazy_attributes(
     __name__,
     {
+        "Coordinates": "_coordinates",
         "Snapshot": "_fit",
+        "WassersteinCoder": "_coder",
         "WassersteinDictionary": "_dictionary",
+        "coordinates": "_coordinates",
         "load": "_dictionary",
         "objective": "_objective",
     },

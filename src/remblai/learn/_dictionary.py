@@ -3,67 +3,78 @@
 import numbers
 import os
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils.validation import check_is_fitted
 
+from remblai import __version__
 from remblai._core import checks
+from remblai._core.arrays import Array, namespace
 from remblai._core.errors import InputError
-from remblai._core.threads import serial_blas
-from remblai.entropic._kernels import make_kernel
-from remblai.entropic._loop import checked_recipe
-from remblai.learn import _model_file, _sketch
-from remblai.learn._encode import encode
+from remblai.learn import _model_file, _online, _sketch
+from remblai.learn._checkpoint import Checkpoint, digest
+from remblai.learn._devices import homed, placed
 from remblai.learn._fit import Descent, Snapshot, default_budget
-from remblai.learn._histograms import Histograms
-from remblai.learn._losses import make_loss
-from remblai.learn._mixer import Mixer
+from remblai.learn._fitted import FittedDictionary, with_empty_rows
+from remblai.learn._histograms import Histograms, fixed_space
 from remblai.learn._problem import Problem
-from remblai.learn._start import choose_start, sample_rows
-from remblai.learn._validation import estimator_data, given_start
+from remblai.learn._start import Start, choose_start, sample_rows
+from remblai.learn._training import Run, Schedule, Stage, train
+from remblai.learn._validation import given_start, is_from_files
 from remblai.results import Convergence
-from remblai.spaces.grid import Grid
-from remblai.spaces.resolve import histogram_space
+from remblai.spaces.resolve import Space, histogram_space
 
 
-class WassersteinDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class WassersteinDictionary(FittedDictionary):
     """Explain histograms as Wasserstein barycenters of a few learned atoms.
 
-    Data are shaped (n, *grid), or flat (n, N). Each datum is scaled to unit mass.
+    Data are shaped (n, *grid), or flat (n, N), and may be tensors, memory maps, lazily read arrays
+    or what `io.read_stack` returns. Each datum is scaled to unit mass, unless there is a `reach`.
 
     Parameters
     ----------
     n_components
         The number of atoms.
     space
-        By default a grid of unit cells, in the shape of a datum.
+        Any space with a fixed support. By default a grid of unit cells, in the shape of a datum.
     blur, n_steps
         The length over which transport is smoothed, and the depth of the barycenter loop. By
         default both follow from how wide the data are and how far their mass moves.
+    reach
+        The length beyond which mass is made or destroyed rather than moved.
     loss
-        "quadratic" (½ Σ squared differences), "l1" or "kl".
+        "quadratic" (½ Σ squared differences), "l1", "kl" or "wasserstein".
     debias, momentum
         Whether to remove the blur's widening, and the loop's heavy ball, in (−1, 0].
-    max_iter
-        The most evaluations of loss and gradient in one run: by default 150, or up to 600 if they
-        are cheap.
-    tol
-        Stop once 25 evaluations remove less than this share of the error.
+    max_iter, tol
+        The most iterations in one run, by default 150 to 600, and the share of the error that 25
+        of them must remove for it to go on.
+    batch_size
+        Learn from mini-batches of this many data, one for each iteration.
+    warm_steps
+        Begin with loops of this depth, warm-started, for as long as they lower the error.
     n_init, random_state
-        The number of runs, of which the best is kept, and the seed of all but the first.
+        The number of runs, of which the best is kept, and the seed of starts and shuffles.
     callback
-        Called with a `Snapshot` after each evaluation. Returning True ends the run.
+        Called with a `Snapshot` after each iteration. Returning True ends the run.
+    checkpoint
+        Where a fit is saved as it goes and resumed from: a path, True for the user's cache, or
+        False.
+    device, scheduler
+        A PyTorch device to work on, by default the data's; or the address or `Client` of a Dask
+        cluster.
 
     Attributes
     ----------
     components_, weights_
         The atoms, shaped (n_components, *grid), and the weights of the training data.
     reconstruction_err_
-        The loss of ``inverse_transform(transform(X))``, summed over the training data.
+        The loss of ``inverse_transform(weights_)``, summed over the training data.
     space_, blur_, n_steps_
         The settings in force, which are part of the model.
+    ink_, affine_
+        How the data's files were read and placed, if they came from `io.read_stack`.
     convergence_, n_iter_
         How the best run ended. One that used up `max_iter` is not converged, but is valid.
 
@@ -77,150 +88,168 @@ class WassersteinDictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
     array([ 5, 10, 15])
     """
 
-    components_: np.ndarray
-    weights_: np.ndarray
-    reconstruction_err_: float
-    space_: Any
-    blur_: float
-    n_steps_: int
-    convergence_: Convergence
-
     def __init__(
         self,
         n_components: int = 2,
         *,
-        space: Grid | None = None,
+        space: Space | None = None,
         blur: float | None = None,
         n_steps: int | None = None,
+        reach: float | None = None,
         loss: str = "quadratic",
         debias: bool = True,
         momentum: float = -0.5,
         max_iter: int | None = None,
         tol: float = 1e-3,
+        batch_size: int | None = None,
+        warm_steps: int | None = None,
         n_init: int = 1,
         random_state: Any = 0,
         callback: Callable[[Snapshot], object] | None = None,
+        checkpoint: str | os.PathLike[str] | bool = True,
+        device: Any = None,
+        scheduler: Any = None,
     ) -> None:
-        self.n_components = n_components
-        self.space = space
-        self.blur = blur
-        self.n_steps = n_steps
-        self.loss = loss
-        self.debias = debias
-        self.momentum = momentum
-        self.max_iter = max_iter
-        self.tol = tol
-        self.n_init = n_init
-        self.random_state = random_state
-        self.callback = callback
+        self.n_components, self.space, self.loss = n_components, space, loss
+        self.blur, self.n_steps, self.reach = blur, n_steps, reach
+        self.debias, self.momentum = debias, momentum
+        self.max_iter, self.tol = max_iter, tol
+        self.batch_size, self.warm_steps = batch_size, warm_steps
+        self.n_init, self.random_state, self.callback = n_init, random_state, callback
+        self.checkpoint, self.device, self.scheduler = checkpoint, device, scheduler
 
-    def fit(self, X: Any, y: Any = None, atoms: Any = None, weights: Any = None) -> Self:
-        """Learn the atoms, from the given `atoms` and `weights` if any. `y` is ignored."""
-        # A refused or interrupted fit must leave an earlier model whole.
-        draft = type(self)(**self.get_params())._fit(X, atoms, weights)
-        self.__dict__.update(draft.__dict__)
-        return self
+    def fit(
+        self, X: Any, y: Any = None, atoms: Any = None, weights: Any = None, mask: Any = None
+    ) -> Self:
+        """Learn the atoms, from the given `atoms` and `weights` if any. `y` is ignored.
 
-    def _fit(self, X: Any, atoms: Any, weights: Any) -> Self:
-        data = estimator_data(self, X, reset=True)
-        if not isinstance(self.tol, numbers.Real) or not 0 <= float(self.tol) < 1:
-            raise InputError(f"tol must be a number from 0 to 1, not {self.tol!r}")
-        n_atoms = checks.whole_number(self.n_components, "n_components")
-        n_runs = checks.whole_number(self.n_init, "n_init")
-        self.space_ = histogram_space(self.space, data.shape, "each datum")
-        atoms, weights = given_start(atoms, weights, data, self.space_, n_atoms)
-        rng = np.random.default_rng(self.random_state)
-        with serial_blas():
-            quantiles = _sketch.Quantiles(self.space_.points)
-            natural = _sketch.natural_blur(quantiles(data[sample_rows(data, n_atoms)]))
-            self.blur_, depth = _sketch.default_scales(self.space_, natural, self.blur)
-            self.n_steps_ = depth if self.n_steps is None else self.n_steps
-            problem = self._problem(data, quantiles)
-            starts = (
-                choose_start(
-                    problem, n_atoms, *((None, None, rng) if run else (atoms, weights, None))
-                )
-                for run in range(n_runs)
-            )
-            best = min(
-                (self._descend(problem, *start) for start in starts), key=lambda run: run.errors[-1]
-            )
-            self.convergence_, self.n_iter_ = best.convergence(self.tol), len(best.errors)
-            self.components_ = best.snapshot().atoms.astype(data.dtype)
-            self.weights_, self.reconstruction_err_ = self._encode(problem)
-        return self
+        `mask` is True where a cell was observed. Ctrl-C leaves the best model so far.
+        """
+        draft = self._draft()
+        try:
+            with draft._reading(X, mask, self.n_components, reset=True) as data:
+                draft._fit(draft._prepare(data, X), X, atoms, weights)
+        except KeyboardInterrupt:
+            self._take_over(draft)
+            raise
+        return self._take_over(draft)
 
     def fit_transform(
-        self, X: Any, y: Any = None, atoms: Any = None, weights: Any = None
-    ) -> np.ndarray:
+        self, X: Any, y: Any = None, atoms: Any = None, weights: Any = None, mask: Any = None
+    ) -> Array:
         """Learn the atoms, and return what `transform` would."""
-        return self.fit(X, y, atoms, weights).weights_.copy()
+        return self.fit(X, y, atoms, weights, mask).weights_ * 1
 
-    def transform(self, X: Any) -> np.ndarray:
-        """Return each datum's weights, shaped (n, n_components)."""
-        return self._explain(X)[0]
+    def partial_fit(self, X: Any, y: Any = None, atoms: Any = None, mask: Any = None) -> Self:
+        """Learn from more data, in batches of `batch_size` or else 64. `y` is ignored.
 
-    def score(self, X: Any, y: Any = None) -> float:
-        """Return minus the mean loss of the data's reconstructions, so that higher is better."""
-        weights, error = self._explain(X)
-        return -error / len(weights)
+        The first call sets the scales and the start, from `atoms` if given. `weights_`, which are
+        rough, and `reconstruction_err_` are of this call's data.
+        """
+        fresh, draft = not self.__sklearn_is_fitted__(), self._draft()
+        if self.scheduler is not None:
+            raise InputError("partial_fit runs on one machine; leave out scheduler, or use fit")
+        vars(draft).update(vars(self))
+        with draft._reading(X, mask, self.n_components, reset=fresh) as data:
+            if not len(data):
+                raise InputError("X is all zero; it needs some positive mass")
+            problem = draft._prepare(data, X) if fresh else draft._problem(data, X)
+            histogram_space(draft.space_, data.shape, "each datum")
+            if fresh:
+                given = given_start(atoms, None, data, draft.space_, self.n_components)
+                first = choose_start(problem, self.n_components, *given, None).atoms
+                state, shape = _online.begin(first), (-1, *data.shape)
+            else:
+                resumed = _online.begin(draft._atoms(problem.setup.model), self.n_iter_)
+                state, shape = vars(self).get("_optimiser", resumed), self.components_.shape
+            state, found = _online.through(state, problem, self.batch_size or _online.DEFAULT_BATCH)
+            model = _online.atoms_of(state.mean_logs, data.unit)[0]
+            draft.components_ = homed(namespace(model).reshape(model, shape), data.dtype, X)
+            draft.weights_ = homed(with_empty_rows(found, data), data.dtype, X)
+            draft.reconstruction_err_ = float(problem.losses(draft._atoms(model), found).sum())
+        draft.convergence_ = Convergence(False, state.n_steps, draft.reconstruction_err_)
+        draft.n_iter_, draft._optimiser = state.n_steps, state
+        return self._take_over(draft)
 
-    def inverse_transform(self, X: Any) -> np.ndarray:
-        """Return the barycenter for each row of weights, of unit mass and in the fitted shape."""
-        check_is_fitted(self)
-        weights = checks.mixture_weights(X, len(self.components_))
-        masses = self._mixer().render(self._atoms(), np.atleast_2d(weights))
-        shape = *weights.shape[:-1], *self.components_.shape[1:]
-        return masses.reshape(shape).astype(self.components_.dtype, copy=False)
+    def _draft(self) -> Self:
+        """Return a checked copy to fit, so that a refused fit leaves an earlier model whole."""
+        if not isinstance(self.tol, numbers.Real) or not 0 <= float(self.tol) < 1:
+            raise InputError(f"tol must be a number from 0 to 1, not {self.tol!r}")
+        optional = "max_iter", "batch_size", "warm_steps"
+        given = [name for name in optional if getattr(self, name) is not None]
+        for name in ("n_components", "n_init", *given):
+            checks.whole_number(getattr(self, name), name)
+        if sum(way is not None for way in (self.batch_size, self.warm_steps, self.scheduler)) > 1:
+            raise InputError("give at most one of batch_size, warm_steps and scheduler")
+        return type(self)(**self.get_params(deep=False))
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model to an ``.npz`` file, whole or not at all. `learn.load` reads it."""
-        check_is_fitted(self)
-        _model_file.write(self, path)
+    def _take_over(self, draft: Self) -> Self:
+        if draft.__sklearn_is_fitted__():
+            for name in [name for name in vars(self) if name.endswith(("_", "_optimiser"))]:
+                delattr(self, name)
+            vars(self).update(vars(draft))
+        return self
 
-    def _descend(self, problem: Problem, atoms: np.ndarray, weights: np.ndarray) -> Descent:
-        budget = default_budget(problem, len(atoms)) if self.max_iter is None else self.max_iter
-        descent = Descent(problem, atoms, weights)
-        descent.run(checks.whole_number(budget, "max_iter"), self.tol, self.callback)
-        return descent
+    def _prepare(self, data: Histograms, X: Any) -> Problem:
+        """Settle the space and the scales, which are part of the model."""
+        space, self.ink_, self.affine_ = self.space, None, None
+        if is_from_files(X):
+            space, self.ink_, self.affine_ = space or X.space, X.ink, X.affine
+        self.space_ = fixed_space(space, data.shape, "each datum")
+        sample = data[sample_rows(data, self.n_components)]
+        self.blur_, depth = _sketch.default_scales(self.space_, sample, self.blur)
+        self.n_steps_ = depth if self.n_steps is None else self.n_steps
+        return self._problem(data, X)
 
-    def _explain(self, X: Any) -> tuple[np.ndarray, float]:
-        check_is_fitted(self)
-        data = estimator_data(self, X, reset=False)
-        histogram_space(self.space_, data.shape, "each datum")
-        with serial_blas():
-            return self._encode(self._problem(data, _sketch.Quantiles(self.space_.points)))
+    def _fit(self, problem: Problem, X: Any, atoms: Any, weights: Any) -> None:
+        given = given_start(atoms, weights, problem.data, self.space_, self.n_components)
+        seed = int(np.random.default_rng(self.random_state).integers(2**32))
+        identity = _model_file.settings(self) | {
+            "data": digest(problem.data.checksums, problem.data.shape),
+            "space": digest(*_model_file.space_arrays(self.space_).values()),
+            "start": digest(*given),
+            "random_state": seed if self.n_init > 1 or self.batch_size else None,
+            "version": __version__,
+        }
+        checkpoint, adopt = Checkpoint(self.checkpoint, identity), partial(self._adopt, problem, X)
+        stage = saved = checkpoint.load()
+        try:
+            for stage in train(self._schedule(problem, given, seed), saved, self.callback):
+                checkpoint.keep(stage, adopt)
+            assert stage is not None
+            codes = adopt(stage)._encode(problem, X)
+        finally:
+            if stage is not None:
+                checkpoint.keep(stage, adopt, last=True)
+                adopt(stage)
+        self.weights_, self.reconstruction_err_ = codes
+        checkpoint.close()
 
-    def _encode(self, problem: Problem) -> tuple[np.ndarray, float]:
-        codes, n_atoms = encode(problem, self._atoms()), len(self.components_)
-        weights = np.full((problem.data.n_given, n_atoms), 1 / n_atoms, problem.data.dtype)
-        weights[problem.data.kept] = codes.weights
-        return weights, float(codes.losses.sum())
+    def _schedule(self, problem: Problem, given: Any, seed: int) -> Schedule:
+        def make_run(index: int) -> Run:
+            if self.batch_size:
+                return _online.Batches(problem, self.batch_size, [seed, index])
+            return Descent(problem, self.n_components, self.tol, self.warm_steps)
 
-    def _atoms(self) -> np.ndarray:
-        return self.components_.reshape(len(self.components_), -1).astype(np.float64)
+        def make_start(index: int) -> Start:
+            choices = (
+                (None, None, np.random.default_rng([seed, index])) if index else (*given, None)
+            )
+            return choose_start(problem, self.n_components, *choices)
 
-    def _mixer(self) -> Mixer:
-        kernel = make_kernel(self.space_, self.blur_, np.empty(0))
-        return Mixer(kernel, checked_recipe(self.n_steps_, self.debias, self.momentum))
+        budget = _online.BUDGET if self.batch_size else default_budget(problem, self.n_components)
+        return Schedule(self.n_init, self.max_iter or budget, make_run, make_start)
 
-    def _problem(self, data: Histograms, quantiles: _sketch.Quantiles) -> Problem:
-        return Problem(data, make_loss(self.loss), self._mixer(), (_sketch.cells, quantiles))
-
-    @property
-    def _n_features_out(self) -> int:
-        return len(self.components_)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "components_")
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.positive_only = tags.input_tags.three_d_array = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
+    def _adopt(self, problem: Problem, X: Any, stage: Stage) -> Self:
+        """Become the best model of a stage, with the weights that its run had reached."""
+        data, weights = problem.data, placed(stage.best.weights, np.empty(0))
+        weights = with_empty_rows(weights, data) if len(weights) == len(data) else weights
+        self.weights_, self.reconstruction_err_ = homed(weights, data.dtype, X), stage.best.error
+        self.convergence_, self.n_iter_ = stage.convergence, stage.convergence.iterations
+        self.components_ = homed(stage.best.atoms, data.dtype, X)
+        return self
 
 
 def load(path: str | os.PathLike[str]) -> WassersteinDictionary:
-    """Read a model that `WassersteinDictionary.save` wrote."""
+    """Read a model that `WassersteinDictionary.save` wrote, or the best one in a checkpoint."""
     return _model_file.read(WassersteinDictionary, path)

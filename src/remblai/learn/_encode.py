@@ -1,22 +1,23 @@
 """The best weights for fixed atoms. Each datum is solved, and stopped, on its own."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from remblai._core.arrays import Array, namespace
 from remblai._core.progress import progress
 from remblai._core.threads import spans
-from remblai._numerics.lbfgs import Lbfgs
 from remblai.learn import _sketch
-from remblai.learn._problem import Problem
-from remblai.learn._simplex import weights_from_roots
+from remblai.learn._devices import host, placed
+from remblai.learn._losses import Loss
+from remblai.learn._newton import SimplexSearch
+from remblai.learn._problem import Problem, Setup
 
-_ROWS_AT_ONCE = 4096
+_HESSIAN_VALUES = 2**18
 
 
 class Codes(NamedTuple):
-    """For each datum: its weights, their loss, the evaluations spent and the last step's size."""
+    """For each datum: its weights, their loss, the evaluations spent and the next step's size."""
 
     weights: np.ndarray
     losses: np.ndarray
@@ -24,43 +25,73 @@ class Codes(NamedTuple):
     steps: np.ndarray
 
 
-def encode(problem: Problem, atoms: np.ndarray, tol: float = 1e-6, max_iter: int = 100) -> Codes:
+def encode(problem: Problem, atoms: Array, tol: float = 1e-5, max_iter: int = 100) -> Codes:
     """Return every datum's weights, once their next step would be under `tol`."""
+    guesses, hessian = guess(problem, atoms), central_hessian(problem.setup, atoms)
+    found = []
+    with progress("Finding weights", len(guesses)) as report:
+        for span in spans(len(guesses), max(16, _HESSIAN_VALUES // hessian.size)):
+            search, active = (
+                SimplexSearch(guesses[span], hessian),
+                np.arange(span.stop - span.start),
+            )
+            for _ in range(max_iter):
+                trial = problem.gradients(atoms, search.trial[active], span.start + active)
+                search.tell(active, host(trial.losses), host(trial.weights))
+                active = active[search.steps[active] > tol]
+                report.update(span.stop - len(active))
+                if not len(active):
+                    break
+            found.append(Codes(search.point, search.value, search.evaluations, search.steps))
+    return joined(found)
+
+
+def joined(parts: list[Codes]) -> Codes:
+    """Return the codes of consecutive sets of data as one."""
+    return Codes(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def guess(problem: Problem, atoms: Array) -> np.ndarray:
+    """Return for each datum the best of a few cheap guesses at its weights."""
     guesses = [
-        _sketch.inside(_sketch.nearest_weights(picture, atoms, problem.data.chunks()), 0.02)
-        for picture in problem.pictures
+        _sketch.nearest_weights(picture, host(atoms), problem.data.chunks())
+        for picture in problem.setup.pictures
     ]
-    losses = [problem.losses(atoms, guess, problem.all_rows) for guess in guesses]
-    weights = np.stack(guesses)[np.argmin(losses, axis=0), problem.all_rows]
-    codes = Codes(
-        weights, np.min(losses, axis=0), np.zeros(len(weights), int), np.full(len(weights), np.inf)
-    )
-    with progress("Finding weights", len(weights)) as report:
-        for rows in spans(len(weights), _ROWS_AT_ONCE):
-            for n_left in _descend(problem, atoms, codes, problem.all_rows[rows], tol, max_iter):
-                report.update(rows.stop - n_left)
-    return codes
+    if problem.data.is_masked:  # A hole misleads the pictures.
+        corners = _sketch.inside(np.eye(atoms.shape[0]), 0.5)
+        guesses += [np.broadcast_to(row, guesses[0].shape) for row in (*corners, corners.mean(0))]
+    stack = _sketch.inside(np.stack(guesses), 1e-3)
+    losses = [problem.losses(atoms, weights) for weights in stack]
+    return stack[np.argmin(losses, axis=0), problem.all_rows]
 
 
-def _descend(
-    problem: Problem, atoms: np.ndarray, codes: Codes, rows: np.ndarray, tol: float, max_iter: int
-) -> Iterator[int]:
-    """Improve some rows of `codes` in place, and yield how many are unfinished."""
-    search = Lbfgs(np.sqrt(codes.weights[rows]), memory=max(10, 2 * len(atoms)), max_step=0.25)
-    inverse_curvature, active = 1 / (8 * problem.spread(atoms)), np.ones(len(rows), bool)
-    for _ in range(max_iter):
-        weights, pull_back = weights_from_roots(search.trial[active])
-        found = problem.gradients(atoms, weights, rows[active])
-        losses, gradient = np.full(len(rows), np.inf), np.zeros_like(search.trial)
-        losses[active], gradient[active] = found.losses, pull_back(found.weights)
-        better = search.tell(losses, gradient, inverse_curvature)
-        codes.weights[rows[better]], codes.losses[rows[better]] = (
-            weights[better[active]],
-            losses[better],
-        )
-        codes.iterations[rows[active]] += 1
-        codes.steps[rows[active]] = abs(search.trial - search.point)[active].max(axis=1)
-        active &= codes.steps[rows] > tol
-        yield int(active.sum())
-        if not active.any():
-            return
+def central_hessian(setup: Setup, atoms: Array) -> np.ndarray:
+    """Return the Gauss–Newton matrix at equal weights."""
+    n_atoms = atoms.shape[0]
+    nudge = min(0.05, 1 / n_atoms)
+    weights = nudged(np.full(n_atoms, 1 / n_atoms), nudge)
+    masses = setup.mixer.render(atoms, placed(weights, atoms))
+    return gauss_newton(setup.loss, masses, masses[:1, :], nudge)
+
+
+def nudged(weights: np.ndarray, nudge: float) -> np.ndarray:
+    """Return rows of weights in which each atom in turn takes `nudge` from the heaviest."""
+    corners = np.eye(len(weights))
+    return weights + nudge * (corners - corners[np.argmax(weights)])
+
+
+def gauss_newton(loss: Loss, masses: Array, centre: Array, nudge: float) -> np.ndarray:
+    """Return the loss's curvature in the weights, from the barycenters of `nudged` weights.
+
+    `centre` is the barycenter before the nudge. The result is positive definite: it is made so in
+    the direction that changes the sum of the weights, and between atoms that are alike.
+    """
+    xp = namespace(masses)
+    # Half way there, a cell that empties cannot make the slope infinite.
+    slopes = 2 * loss.compare((masses + centre) / 2, xp.broadcast_to(centre, masses.shape))[1]
+    products = host((masses - centre) @ slopes.mT) / nudge**2
+    centring = np.eye(len(products)) - 1 / len(products)
+    values, vectors = np.linalg.eigh(centring @ (products + products.T) / 2 @ centring)
+    floor = 1e-6 * values[-1] + 1e-9 * loss.scale * float(xp.sum(centre**loss.power))
+    values = np.maximum(abs(values), floor)
+    return (vectors * values) @ vectors.T + values[-1] / len(values)

@@ -1,96 +1,156 @@
 """Descend on atoms and weights together, by preconditioned L-BFGS."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from remblai._core.progress import progress
+from remblai._core.arrays import Array, namespace
 from remblai._numerics.lbfgs import Lbfgs
+from remblai.learn._devices import placed
+from remblai.learn._mixer import Gradients
 from remblai.learn._problem import Problem
-from remblai.learn._simplex import atoms_from_logs, weights_from_roots
-from remblai.learn._start import sample_rows
+from remblai.learn._simplex import atoms_from_logs, masses_from_logs, weights_from_roots
+from remblai.learn._start import Start, sample_rows
 from remblai.results import Convergence, Result
 
 _ROOT_SCALE = 4.0
 """Roots of weights are stored this much larger, so that one step limit suits both blocks."""
 _PATIENCE = 25
+_WARM_ROUND = 8
+"""Evaluations of a short loop between two checks by the whole one."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Snapshot(Result):
-    """The best model so far, as a fit's `callback` sees it after each evaluation."""
+    """The best model so far, as a fit's `callback` sees it after each iteration."""
 
     iteration: int
     error: float
-    atoms: np.ndarray
-    weights: np.ndarray
+    atoms: Array
+    weights: Array
 
 
 class Descent:
-    """One run from one start. Its variables are the logs of atoms, then the roots of weights."""
+    """One run on all the data. Its variables are the logs of atoms, then the roots of weights.
 
-    def __init__(self, problem: Problem, atoms: np.ndarray, weights: np.ndarray) -> None:
-        self.problem, self.n_atoms = problem, len(atoms)
-        variables = np.concatenate([np.log(atoms).ravel(), _ROOT_SCALE * np.sqrt(weights).ravel()])
-        self.search = Lbfgs(variables[None], memory=12, max_step=2.0)
+    With `warm_steps`, an iteration is a round of evaluations of a loop that short, started where
+    the whole loop ended. The whole loop judges each round, and takes over once one fails.
+    """
+
+    def __init__(self, problem: Problem, n_atoms: int, tol: float, warm_steps: int | None) -> None:
+        self.problem, self.n_atoms, self._tol = problem, n_atoms, tol
         self.errors: list[float] = []
-        self._rows = sample_rows(problem.data, self.n_atoms)
-        sample = problem.data[self._rows]
-        self._sample_curvature = sample**problem.loss.power * (len(problem.data) / len(sample))
-        self._spread = problem.spread(sample)
+        setup, rows = problem.setup, sample_rows(problem.data, n_atoms)
+        sample, self._xp = problem.data[rows], namespace(setup.model)
+        self._rows = self._xp.asarray(rows, device=setup.model.device)
+        self._powers = placed(
+            sample**setup.loss.power * (len(problem.data) / len(rows)), setup.model
+        )
+        self._spread, self._mean_cell = setup.spread(sample), float(sample.mean())
+        self._to_atoms = atoms_from_logs if problem.data.unit else masses_from_logs
+        self._warm_steps, self._offsets = warm_steps, None
+        self.search = Lbfgs(setup.model[None, :], memory=12, max_step=2.0)
 
-    def _split(self, variables: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        logs, roots = np.split(variables[0], [self.n_atoms * self.problem.data.n_cells])
-        return logs.reshape(self.n_atoms, -1), roots.reshape(-1, self.n_atoms)
+    def begin(self, start: Start) -> None:
+        """Set the first point."""
+        parts = np.log(start.atoms), _ROOT_SCALE * np.sqrt(start.weights(self.problem))
+        point = placed(np.concatenate([part.ravel() for part in parts])[None], self._powers)
+        self.search = Lbfgs(point, memory=12, max_step=2.0)
+
+    def state(self) -> dict[str, Array]:
+        """Return all that `restore` needs to go on as if nothing had happened."""
+        counts = {"errors": np.array(self.errors), "warm_steps": np.array(self._warm_steps or 0)}
+        return self.search.state() | counts
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        """Go on from a saved `state`."""
+        self.errors, self._warm_steps = state["errors"].tolist(), int(state["warm_steps"])
+        self.search.restore({name: placed(part, self._powers) for name, part in state.items()})
 
     def step(self) -> None:
-        """Spend one evaluation of the loss and gradient."""
-        logs, roots = self._split(self.search.trial)
-        (atoms, to_logs), (weights, to_roots) = atoms_from_logs(logs), weights_from_roots(roots)
-        found = self.problem.gradients(atoms, weights, self.problem.all_rows)
-        gradient = np.concatenate([to_logs(found.atoms).ravel(), to_roots(found.weights).ravel()])
-        curvature = self._curvature(atoms, weights, roots)
-        self.search.tell(found.losses.sum()[None], gradient[None], 1 / curvature[None])
-        self.errors.append(float(self.search.value[0, 0]))
+        """Spend one iteration."""
+        if self._warm_steps:
+            self._warm_round(self._warm_steps)
+        else:
+            self._evaluate(self.problem.gradients)
+            self.errors.append(float(self.search.value[0, 0]))
 
-    def _curvature(self, atoms: np.ndarray, weights: np.ndarray, roots: np.ndarray) -> np.ndarray:
+    def _split(self, variables: Array) -> tuple[Array, Array]:
+        cut = self.n_atoms * self.problem.data.n_cells
+        logs = self._xp.reshape(variables[0, :cut], (self.n_atoms, -1))
+        return logs, self._xp.reshape(variables[0, cut:], (-1, self.n_atoms))
+
+    def _joined(self, *blocks: Array) -> Array:
+        return self._xp.concat([self._xp.reshape(block, (1, -1)) for block in blocks], axis=1)
+
+    def _model(self) -> tuple[Array, Array]:
+        logs, roots = self._split(self.search.point)
+        return self._to_atoms(logs)[0], weights_from_roots(roots)[0]
+
+    def _evaluate(self, gradients: Callable[[Array, Array], Gradients]) -> None:
+        logs, roots = self._split(self.search.trial)
+        (atoms, to_logs), (weights, to_roots) = self._to_atoms(logs), weights_from_roots(roots)
+        found = gradients(atoms, weights)
+        self.search.tell(
+            self._xp.sum(found.losses, keepdims=True),
+            self._joined(to_logs(found.atoms), to_roots(found.weights)),
+            1 / self._curvature(atoms, weights, roots),
+        )
+
+    def _curvature(self, atoms: Array, weights: Array, roots: Array) -> Array:
         """Estimate the diagonal of the Gauss–Newton matrix.
 
         A cell of an atom acts on cells of its own mass if it travels, and on the same cell of the
         data if it stays, so we take the mean. The floor keeps faint cells from leaping.
         """
-        power, use = self.problem.loss.power, (weights**2).sum(axis=0)[:, None] + 0.1
-        staying = (weights[self._rows] ** 2).T @ self._sample_curvature
-        of_logs = (staying + use * atoms**power) / 2 + use * (0.2 / atoms.shape[1]) ** power
-        of_roots = 8 * self._spread / (roots**2).sum(axis=1)
-        return np.concatenate([of_logs.ravel(), np.repeat(of_roots, self.n_atoms)])
+        xp, (_, power, scale, _) = self._xp, self.problem.setup.loss
+        use = xp.sum(weights**2, axis=0)[:, None] + 0.1
+        staying = (xp.take(weights, self._rows, axis=0) ** 2).mT @ self._powers
+        of_logs = (staying + use * atoms**power) / 2 + use * (0.2 * self._mean_cell) ** power
+        of_roots = 8 * self._spread / xp.sum(roots**2, axis=1, keepdims=True)
+        return self._joined(of_logs * scale, xp.broadcast_to(of_roots, roots.shape))
+
+    def _warm_round(self, n_steps: int) -> None:
+        problem, mixer, before = self.problem, self.problem.setup.mixer, self.search.point
+        if self._offsets is None:
+            error = self._run_whole_loop()
+            if not self.errors:
+                self.errors.append(error)
+                return
+        short = replace(mixer, recipe=mixer.recipe._replace(n_steps=n_steps), offsets=self._offsets)
+        for _ in range(_WARM_ROUND):
+            self._evaluate(lambda *model: short.differentiate(*model, problem.judge()))
+        error = self._run_whole_loop()
+        if not error < self.errors[-1] * (1 - self._tol):
+            self._warm_steps, self._offsets = None, None
+        self.search.restart(self.search.point if error < self.errors[-1] else before)
+        self.errors.append(min(self.errors[-1], error))
+
+    def _run_whole_loop(self) -> float:
+        """Return the true error, and keep the offsets at which the loops ended."""
+        (atoms, weights), self._offsets = self._model(), None
+        shape = weights.shape[0], self.n_atoms + 1, atoms.shape[1]
+        self._offsets = self._xp.zeros(shape, dtype=atoms.dtype, device=atoms.device)
+        mixer = replace(self.problem.setup.mixer, offsets=self._offsets)
+        return float(self.problem.losses(atoms, weights, mixer).sum())
 
     def snapshot(self) -> Snapshot:
         """Return the best model so far."""
-        logs, roots = self._split(self.search.point)
-        atoms = atoms_from_logs(logs)[0].reshape(-1, *self.problem.data.shape)
-        return Snapshot(len(self.errors), self.errors[-1], atoms, weights_from_roots(roots)[0])
+        atoms, weights = self._model()
+        atoms = self._xp.reshape(atoms, (-1, *self.problem.data.shape))
+        return Snapshot(len(self.errors), self.errors[-1], atoms, weights)
 
-    def convergence(self, tol: float) -> Convergence:
-        """Judge by the share of the error that the last few evaluations removed."""
+    def convergence(self) -> Convergence:
+        """Judge by the share of the error that the last few iterations removed."""
         negligible = 1e-9 * self._spread * len(self.problem.data)
         earlier = self.errors[max(0, len(self.errors) - 1 - _PATIENCE)]
         gain = (earlier - self.errors[-1]) / (earlier + negligible)
-        converged = (len(self.errors) > _PATIENCE and gain <= tol) or self.errors[-1] <= negligible
-        return Convergence(converged, len(self.errors), gain)
-
-    def run(self, max_iter: int, tol: float, callback: Callable[[Snapshot], object] | None) -> None:
-        """Step until convergence, the budget's end, or a callback that returns True."""
-        with progress("Learning atoms", max_iter) as report:
-            while len(self.errors) < max_iter:
-                self.step()
-                report.update(len(self.errors), f"error {self.errors[-1]:.4g}")
-                if (callback and callback(self.snapshot())) or self.convergence(tol).converged:
-                    return
+        stalled = len(self.errors) > _PATIENCE and gain <= self._tol
+        return Convergence(stalled or self.errors[-1] <= negligible, len(self.errors), gain)
 
 
 def default_budget(problem: Problem, n_atoms: int) -> int:
     """Return a number of evaluations: enough for any problem, and more for one that is cheap."""
-    cost = len(problem.data) * n_atoms * problem.data.n_cells * problem.mixer.recipe.n_steps
+    cost = len(problem.data) * n_atoms * problem.data.n_cells * problem.setup.recipe.n_steps
     return int(np.clip(1e9 / cost, 150, 600))

@@ -1,45 +1,159 @@
 """A checked set of histograms that is read a few rows at a time, and never copied whole."""
 
 import math
+import zlib
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from remblai._core import checks
+from remblai._core.arrays import Array, is_foreign, namespace, to_numpy
+from remblai._core.errors import InputError
 from remblai._core.threads import spans
+from remblai.learn._devices import placed, take_rows
+from remblai.spaces.cost_matrix import CostMatrix
+from remblai.spaces.resolve import histogram_space
 
 _CHUNK_CELLS = 2**18
+_RESIDENT_CELLS = 2**24
+"""Lazy data up to this size are read once."""
+_DEVICE_CELLS = 2**28
+"""Data up to this size are kept on the device that works on them."""
+
+
+def is_lazy(values: Any) -> bool:
+    """Tell whether `values` reads rows on request, as HDF5, Zarr and Dask arrays do."""
+    sliced = all(hasattr(values, name) for name in ("shape", "__getitem__"))
+    in_memory = isinstance(values, np.ndarray | np.generic) or is_foreign(values)
+    table = hasattr(values, "iloc") or hasattr(values, "tocsr")
+    return (
+        sliced and isinstance(getattr(values, "dtype", None), np.dtype) and not (in_memory or table)
+    )
 
 
 class Histograms:
-    """Rows of an array shaped (n, *grid), flattened and scaled to unit mass as they are read.
+    """Rows of an array shaped (n, *grid), flattened as they are read.
 
-    With `skip_empty`, all-zero rows are left out instead of refused; `kept` lists the others.
+    Parameters
+    ----------
+    skip_empty
+        Leave out all-zero rows instead of refusing them. `kept` lists the others.
+    mask
+        True where a cell was observed, for one histogram or for each. Other cells read as zero.
+    unit
+        Scale each row to unit mass.
+    first
+        The number by which messages call the first row.
     """
 
-    def __init__(self, values: Any, name: str, skip_empty: bool = False) -> None:
-        plain = isinstance(values, np.ndarray) and not np.ma.isMaskedArray(values)
-        self._values = values if plain else checks.real_array(values, name)
+    def __init__(
+        self,
+        values: Any,
+        name: str,
+        *,
+        skip_empty: bool = False,
+        mask: Any = None,
+        unit: bool = True,
+        first: int = 0,
+    ) -> None:
+        self._values, self._mask = split_mask(values, mask, name)
         self.n_given, *shape = self._values.shape or (0,)
-        self.shape, self.n_cells = tuple(shape), math.prod(shape)
+        self.shape, self.n_cells, self.unit = tuple(shape), math.prod(shape), unit
         if not (self.n_given and self.shape and self.n_cells):
             checks.mass_stack(values, name)
-        self.dtype = checks.real_array(self._values[:0], name).dtype
-        self._chunk = max(1, _CHUNK_CELLS // self.n_cells)
-        filled = [
-            checks.filled_rows(self._values[rows], name, rows.start, skip_empty)
-            for rows in spans(self.n_given, self._chunk)
-        ]
+        self.dtype = checks.real_array(self._values[:1, ...], name).dtype
+        self._on_device: Array | None = None
+        filled, checksums = [], []
+        for span in spans(self.n_given, max(1, _CHUNK_CELLS // self.n_cells)):
+            chunk = self._read(np.arange(span.start, span.stop))
+            filled.append(checks.filled_rows(chunk, name, first + span.start, skip_empty))
+            checksums.append(np.fromiter(map(zlib.crc32, chunk), np.uint32))
         self.kept = np.flatnonzero(np.concatenate(filled))
+        self.checksums = np.concatenate(checksums)
 
     def __len__(self) -> int:
         return len(self.kept)
 
     def __getitem__(self, rows: slice | np.ndarray) -> np.ndarray:
-        values = np.asarray(self._values[self.kept[rows]], np.float64)
-        return checks.unit_rows(values.reshape(len(values), self.n_cells))
+        chosen = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else rows
+        values = self.as_given(chosen)[0].reshape(-1, self.n_cells)
+        return checks.unit_rows(values) if self.unit else values
+
+    def as_given(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+        """Return some rows in their own shape and scale, and their masks if any."""
+        return self._read(self.kept[rows]), None if self._mask is None else self._mask[
+            self.kept[rows]
+        ]
+
+    def _read(self, rows: np.ndarray) -> np.ndarray:
+        if is_lazy(self._values):
+            runs = np.split(rows, np.flatnonzero(np.diff(rows) != 1) + 1)
+            values = np.concatenate([self._values[int(run[0]) : int(run[-1]) + 1] for run in runs])
+        else:
+            values = to_numpy(take_rows(self._values, rows))
+        if self._mask is not None:
+            values = np.where(self._mask[rows], values, 0)
+        return np.ascontiguousarray(values, np.float64)
 
     def chunks(self) -> Iterator[np.ndarray]:
         """Yield all the rows, a few at a time."""
-        return (self[rows] for rows in spans(len(self), self._chunk))
+        return (self[rows] for rows in spans(len(self), max(1, _CHUNK_CELLS // self.n_cells)))
+
+    def subset(self, rows: np.ndarray) -> "Histograms":
+        """Return some of the rows, in memory."""
+        values, mask = self.as_given(rows)
+        return Histograms(values, "data", mask=mask, unit=self.unit)
+
+    def settle(self, model: Array) -> None:
+        """Keep the rows on the device of `model`, if it has one and they are few enough."""
+        fits = 0 < len(self) * self.n_cells <= _DEVICE_CELLS
+        if is_foreign(model) and fits and self._on_device is None:
+            parts = [placed(chunk, model) for chunk in self.chunks()]
+            self._on_device = namespace(model).concat(parts)
+
+    def observed(self, rows: np.ndarray, model: Array) -> tuple[Array, Array | None]:
+        """Return some rows and their masks, if any, as arrays like `model`."""
+        masses = (
+            placed(self[rows], model)
+            if self._on_device is None
+            else take_rows(self._on_device, rows)
+        )
+        if self._mask is None:
+            return masses, None
+        return masses, placed(self._mask[self.kept[rows]].reshape(len(rows), -1), model)
+
+    @property
+    def is_masked(self) -> bool:
+        """Whether some cells were not observed."""
+        return self._mask is not None
+
+
+def split_mask(values: Any, mask: Any, name: str) -> tuple[Any, np.ndarray | None]:
+    """Return something to take rows from, and where it was observed, in the same shape."""
+    hidden = np.ma.getmaskarray(values) if np.ma.is_masked(values) else None
+    if isinstance(values, np.ndarray):
+        values = np.asarray(values)
+    elif is_lazy(values) and math.prod(values.shape) <= _RESIDENT_CELLS:
+        values = np.asarray(values[:])
+    elif not (is_lazy(values) or is_foreign(values)):
+        values = checks.real_array(values, name)
+    if mask is None:
+        return values, None if hidden is None else ~hidden
+    shape, seen = tuple(values.shape), to_numpy(mask) if is_foreign(mask) else np.asarray(mask)
+    if seen.dtype.kind not in "biuf" or not np.isfinite(seen).all():
+        raise InputError("mask must be True where a cell was observed and False elsewhere")
+    if seen.shape not in (shape, shape[1:]):
+        raise InputError(
+            f"mask has shape {seen.shape} but {name} has histograms of shape {shape[1:]}; "
+            "make them agree"
+        )
+    seen = np.broadcast_to(seen != 0, shape)
+    return values, seen if hidden is None else seen & ~hidden
+
+
+def fixed_space(space: Any, shape: tuple[int, ...], name: str) -> Any:
+    """Return the space of a histogram of this shape, on which its barycenters lie too."""
+    if isinstance(space, CostMatrix) and len(set(space.costs.shape)) > 1:
+        raise InputError(f"space is a {space!r}, but atoms and data share cells; give a square one")
+    return histogram_space(space, shape, name)

@@ -1,19 +1,41 @@
 """How a reconstruction is compared with its datum."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 from remblai._core.arrays import Array, namespace
 from remblai._core.errors import InputError
+from remblai.entropic._kernels import make_kernel
+
+NAMES = ("quadratic", "l1", "kl", "wasserstein")
 
 
 class Loss(NamedTuple):
-    """A loss between rows of unit mass."""
+    """A loss between rows of masses."""
 
     compare: Callable[[Array, Array], tuple[Array, Array]]
     """Given reconstructions and data, returns each row's loss and its gradient in the former."""
     power: int
     """The curvature in the log of a cell grows as this power of its mass."""
+    scale: float = 1.0
+    """The factor before that power."""
+    logarithmic: bool = False
+    """Whether a faint cell counts by its log."""
+
+    def within(
+        self, masses: Array, data: Array, seen: Array | None, unit: bool
+    ) -> tuple[Array, Array]:
+        """Compare where `seen` is one, after scaling to `unit` mass there if the data are."""
+        if seen is None:
+            return self.compare(masses, data)
+        xp, visible = namespace(masses), masses * seen
+        if not unit:
+            losses, gradient = self.compare(visible, data)
+            return losses, gradient * seen
+        total = xp.clip(xp.sum(visible, axis=1, keepdims=True), min=1e-30)
+        losses, gradient = self.compare(visible / total, data)
+        return losses, seen * (gradient - xp.vecdot(gradient, visible)[:, None] / total) / total
 
 
 def _quadratic(masses: Array, data: Array) -> tuple[Array, Array]:
@@ -29,16 +51,30 @@ def _l1(masses: Array, data: Array) -> tuple[Array, Array]:
 def _kullback_leibler(masses: Array, data: Array) -> tuple[Array, Array]:
     """KL(data ‖ masses): this way round it is finite for data with empty cells."""
     xp = namespace(masses)
-    ratio = data / xp.clip(masses, min=xp.finfo(masses.dtype).smallest_normal)
+    ratio = data / xp.maximum(masses, (1 + data) * xp.finfo(masses.dtype).smallest_normal)
     terms = data * xp.log(xp.where(data > 0, ratio, 1.0)) - data + masses
     return xp.sum(terms, axis=1), 1 - ratio
 
 
-_LOSSES = {"quadratic": Loss(_quadratic, 2), "l1": Loss(_l1, 1), "kl": Loss(_kullback_leibler, 1)}
+_CELLWISE = {
+    "quadratic": Loss(_quadratic, 2),
+    "l1": Loss(_l1, 1),
+    "kl": Loss(_kullback_leibler, 1, logarithmic=True),
+}
 
 
-def make_loss(name: str) -> Loss:
-    """Return the loss of that name."""
-    if not isinstance(name, str) or name.lower() not in _LOSSES:
-        raise InputError(f"loss must be one of {', '.join(_LOSSES)}, not {name!r}")
-    return _LOSSES[name.lower()]
+def checked_loss(name: str) -> str:
+    """Return the name of a loss, in lower case."""
+    if not isinstance(name, str) or name.lower() not in NAMES:
+        raise InputError(f"loss must be one of {', '.join(NAMES)}, not {name!r}")
+    return name.lower()
+
+
+def make_loss(name: str, space: Any, blur: float, model: Array) -> Loss:
+    """Return the loss of that name, for arrays like `model`."""
+    if checked_loss(name) in _CELLWISE:
+        return _CELLWISE[name.lower()]
+    from remblai.entropic._sinkhorn import divergences
+
+    # The mixer's kernel cannot serve: it is in mid-session when the loss is called.
+    return Loss(partial(divergences, make_kernel(space, blur, model)), 1, 2 * blur**2)

@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from remblai._core.arrays import Array, log_masses, namespace
-from remblai._core.threads import parallel_fold, spans
+from remblai._core.threads import parallel_fold
 from remblai.entropic import _loop, _self_transport
-from remblai.entropic._kernel import Kernel
+from remblai.entropic._kernel import Kernel, Routine, Session
 from remblai.entropic._loop import Recipe
+from remblai.learn._pairwise import PairwiseSum, Part
 
 Judge = Callable[[slice, Array], tuple[Array, Array]]
 """Given some rows and their barycenters, returns each row's loss and its gradient."""
@@ -26,18 +27,29 @@ class Gradients(NamedTuple):
     weights: Array
 
 
+class Sweep(NamedTuple):
+    """`Gradients` before their last step: the `parts` sum to those of potentials and atoms."""
+
+    losses: Array
+    parts: list[Part]
+    weights: Array
+
+
 @dataclass(frozen=True)
 class Mixer:
     """The map from atoms (S, N) and weights (n, S) to barycenters (n, N).
 
     A `faithful` mixer starts the loop from each atom's transport to itself, so that weights
-    (1, 0, …) give back the atom at any depth, and scales its results to unit mass. It needs
+    (1, 0, …) give back the atom at any depth, and scales balanced results to unit mass. It needs
     positive atoms. Otherwise this is the textbook iteration, from zero.
+
+    `offsets`, shaped (n, S + 1, N), move the start of each row's loop, and count as constants.
     """
 
     kernel: Kernel
     recipe: Recipe
     faithful: bool = True
+    offsets: Array | None = None
 
     def render(self, atoms: Array, weights: Array) -> Array:
         """Return the barycenters."""
@@ -47,61 +59,91 @@ class Mixer:
         return out
 
     def visit(self, atoms: Array, weights: Array, visitor: Callable[[slice, Array], None]) -> None:
-        """Show `visitor` the barycenters of a few rows at a time, from any thread."""
-        shared, _ = self._prepare(atoms)
+        """Show `visitor` the barycenters of a few rows at a time, from any thread.
+
+        Any `offsets` are moved on, in place, to where the loops end.
+        """
+        shared = _shared(self.prepare(atoms)[0], atoms)
 
         def visit_rows(rows: slice) -> None:
-            session = self.kernel.run(_loop.forward, self.recipe, *shared, weights[rows, :, None])
-            visitor(rows, self._masses(next(session)[0][:, 0, :]))
+            logs, *ends = next(self._start(_loop.forward, shared, weights, rows))
+            if self.offsets is not None:
+                self.offsets[rows, :-1, :], self.offsets[rows, -1:, :] = ends
+            visitor(rows, self._masses(logs[:, 0, :]))
 
-        self._for_batches(visit_rows, lambda _: None, atoms, weights)
+        batches = self._batches(atoms, weights)
+        parallel_fold(visit_rows, batches, lambda _: None, self.kernel.most_threads())
 
     def differentiate(self, atoms: Array, weights: Array, judge: Judge) -> Gradients:
         """Return the losses that `judge` gives the barycenters, with their gradients."""
-        xp, (shared, pull_back) = namespace(atoms), self._prepare(atoms)
-        losses, d_weights = xp.zeros_like(weights[:, 0]), xp.zeros_like(weights)
-        d_shared = xp.zeros_like(xp.concat(shared[:2]))
+        potentials, finish = self.prepare(atoms)
+        return finish(self.sweep(potentials, atoms, weights, judge))
 
-        def differentiate_rows(rows: slice) -> Array:
-            session = self.kernel.run(
-                _loop.forward_and_back, self.recipe, *shared, weights[rows, :, None]
-            )
+    def prepare(self, atoms: Array) -> tuple[Array, Callable[[Sweep], Gradients]]:
+        """Return the potentials that all rows start from, and the last step of the gradient."""
+        own = self.faithful and self.recipe.debias
+        potentials = namespace(atoms).zeros_like(atoms)
+        if own:
+            potentials, pull_back = _self_transport.potentials(self.kernel, log_masses(atoms))
+        # Damping shrinks a smooth potential by this factor, which keeps the map homogeneous.
+        shrink = 2 * self.recipe.damping / (1 + self.recipe.damping)
+
+        def finish(sweep: Sweep) -> Gradients:
+            total = PairwiseSum(sweep.parts).total()
+            through_start = pull_back(total[0, ...] * shrink) / atoms if own else 0.0
+            return Gradients(sweep.losses, total[1, ...] + through_start, sweep.weights)
+
+        return potentials * shrink, finish
+
+    def sweep(
+        self, potentials: Array, atoms: Array, weights: Array, judge: Judge, first: int = 0
+    ) -> Sweep:
+        """Run rows forward and back. They are those from `first` on of a larger set."""
+        xp, shared, total = namespace(atoms), _shared(potentials, atoms), PairwiseSum()
+        losses, d_weights = xp.zeros_like(weights[:, 0]), xp.zeros_like(weights)
+
+        def sweep_rows(rows: slice) -> Part:
+            session = self._start(_loop.forward_and_back, shared, weights, rows)
             masses = self._masses(next(session)[0][:, 0, :])
             losses[rows], d_masses = judge(rows, masses)
-            if self.faithful:
+            if self._rescales:
                 d_masses = d_masses - xp.sum(d_masses * masses, axis=1, keepdims=True)
             *to_shared, to_weights = session.send((masses * d_masses)[:, None, :])
             d_weights[rows, :] = to_weights[:, :, 0]
-            return xp.concat(to_shared)
+            return Part(first + rows.start, first + rows.stop, xp.concat(to_shared))
 
-        self._for_batches(differentiate_rows, d_shared.__iadd__, atoms, weights)
-        return Gradients(losses, d_shared[1, ...] + pull_back(d_shared[0, ...]), d_weights)
+        batches = self._batches(atoms, weights, first)
+        parallel_fold(sweep_rows, batches, total.add, self.kernel.most_threads())
+        return Sweep(losses, total.parts, d_weights)
 
-    def _prepare(self, atoms: Array) -> tuple[list[Array], Callable[[Array], Array]]:
-        """Return the loop's inputs that all rows share, and the adjoint of its potentials."""
-        xp, log_atoms = namespace(atoms), log_masses(atoms)
-        if not (self.faithful and self.recipe.debias):
-            return [
-                part[None, ...] for part in (xp.zeros_like(atoms), atoms, log_atoms)
-            ], xp.zeros_like
-        potentials, pull_back = _self_transport.potentials(self.kernel, log_atoms)
-        return [
-            part[None, ...] for part in (potentials, atoms, log_atoms)
-        ], lambda bar: pull_back(bar) / atoms
+    def _start(self, routine: Routine, shared: list[Array], weights: Array, rows: slice) -> Session:
+        arrays = [*shared, weights[rows, :, None]]
+        if self.offsets is not None:
+            arrays += [self.offsets[rows, :-1, :], self.offsets[rows, -1:, :]]
+        return self.kernel.run(routine, self.recipe, *arrays)
+
+    @property
+    def _rescales(self) -> bool:
+        return self.faithful and self.recipe.damping == 1
 
     def _masses(self, logs: Array) -> Array:
         xp = namespace(logs)
-        if not self.faithful:
+        if not self._rescales:
             return xp.exp(logs)
         masses = xp.exp(logs - xp.max(logs, axis=1, keepdims=True))
         return masses / xp.sum(masses, axis=1, keepdims=True)
 
-    def _for_batches(
-        self,
-        task: Callable[[slice], Array],
-        fold: Callable[[Array], object],
-        atoms: Array,
-        weights: Array,
-    ) -> None:
-        length = max(1, self.kernel.batch_cells() // (atoms.shape[0] * atoms.shape[1]))
-        parallel_fold(task, spans(weights.shape[0], length), fold, self.kernel.most_threads())
+    def _batches(self, atoms: Array, weights: Array, first: int = 0) -> list[slice]:
+        """Cut rows at multiples of a power of two, as the pairwise sum needs."""
+        length = batch_length(self.kernel.batch_cells(), atoms.shape[0] * atoms.shape[1])
+        starts, count = range(-(first % length), weights.shape[0], length), weights.shape[0]
+        return [slice(max(start, 0), min(start + length, count)) for start in starts]
+
+
+def batch_length(most_values: int, row_values: int) -> int:
+    """Return the largest power of two of rows that hold no more than `most_values`, or one."""
+    return 1 << max((most_values // row_values).bit_length() - 1, 0)
+
+
+def _shared(potentials: Array, atoms: Array) -> list[Array]:
+    return [part[None, ...] for part in (potentials, atoms, log_masses(atoms))]

@@ -1,19 +1,21 @@
 """The objective of Wasserstein dictionary learning (Schmitz et al. 2018), with its gradients."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from remblai._core import checks
-from remblai._core.arrays import like
+from remblai._core.arrays import Array, namespace
 from remblai._core.errors import InputError
-from remblai.entropic._kernels import make_kernel
+from remblai._core.threads import serial_blas
+from remblai.entropic._kernels import default_blur
 from remblai.entropic._loop import checked_recipe
-from remblai.learn._histograms import Histograms
-from remblai.learn._losses import make_loss
-from remblai.learn._mixer import Mixer
+from remblai.learn._devices import HOST, homed, host, placed, workplace
+from remblai.learn._histograms import Histograms, fixed_space
+from remblai.learn._problem import Problem, Setup
 from remblai.spaces.grid import Grid
-from remblai.spaces.resolve import histogram_space
+from remblai.spaces.resolve import Space
 
 
 def objective(
@@ -21,13 +23,14 @@ def objective(
     atoms: Any,
     weights: Any,
     *,
-    space: Grid | None = None,
+    space: Space | None = None,
     blur: float | None = None,
     n_steps: int = 30,
     debias: bool = True,
     momentum: float = 0.0,
     loss: str = "quadratic",
-) -> tuple[float, np.ndarray, np.ndarray]:
+    reach: float | None = None,
+) -> tuple[float, Array, Array]:
     """Return how badly barycenters of the atoms explain the data, and the exact gradients.
 
     Each barycenter is what `n_steps` of the loop give from the textbook start, converged or not.
@@ -39,21 +42,24 @@ def objective(
     weights
         One row of k weights for each datum.
     space
-        By default a grid of unit cells.
+        Any space with a fixed support. By default a grid of unit cells.
     blur
-        A length: γ = 2·blur². By default one cell.
+        A length: γ = 2·blur². On a grid, by default one cell.
     debias
         Remove the widening that the blur causes.
     momentum
         The heavy ball τ, in (−1, 0].
     loss
-        "quadratic" (½ Σ squared differences), "l1" or "kl".
+        "quadratic" (½ Σ squared differences), "l1", "kl" or "wasserstein".
+    reach
+        A length that makes the barycenters unbalanced. Data and atoms then keep their masses.
 
     Returns
     -------
     loss, d_atoms, d_weights
         Every datum, atom and row of weights is first scaled to sum to one. The gradients hold
-        those scale factors fixed, so they are exact for any change that keeps the sums.
+        those scale factors fixed, so they are exact for any change that keeps the sums. For
+        tensors they are tensors, on the same device.
 
     Examples
     --------
@@ -62,30 +68,34 @@ def objective(
     >>> bool(d_weights[0, 1] < d_weights[0, 0])  # Move towards the second atom.
     True
     """
-    histograms, given_atoms = Histograms(data, "data"), checks.mass_stack(atoms, "atoms")
-    space = histogram_space(space, histograms.shape, "each datum")
-    histogram_space(space, given_atoms.shape[1:], "each atom")
+    unit = reach is None
+    histograms, given_atoms = Histograms(data, "data", unit=unit), checks.mass_stack(atoms, "atoms")
+    space = fixed_space(space, histograms.shape, "each datum")
+    fixed_space(space, given_atoms.shape[1:], "each atom")
     given_weights = checks.mass_stack(weights, "weights")
     if given_weights.shape != (len(histograms), len(given_atoms)):
         raise InputError(
             f"weights has shape {given_weights.shape}; give a row for each of the "
             f"{len(histograms)} data and a column for each of the {len(given_atoms)} atoms"
         )
-    flat = given_atoms.reshape(len(given_atoms), -1).astype(
-        np.result_type(given_atoms, histograms.dtype)
-    )
-    shares, compare = like(given_weights, flat), make_loss(loss).compare
-    kernel = make_kernel(space, max(space.spacing) if blur is None else blur, flat)
-    mixer = Mixer(kernel, checked_recipe(n_steps, debias, momentum), faithful=False)
-    gradients = mixer.differentiate(
-        checks.unit_rows(flat),
-        checks.unit_rows(shares),
-        lambda rows, masses: compare(masses, like(histograms[rows], masses)),
-    )
-    d_atoms = gradients.atoms / flat.sum(axis=1, keepdims=True)
-    d_weights = gradients.weights / shares.sum(axis=1, keepdims=True)
+    dtype, given = np.result_type(given_atoms, histograms.dtype), (data, atoms, weights)
+    model = homed(HOST, dtype, workplace(None, *given))
+    if blur is None:
+        blur = max(space.spacing) if isinstance(space, Grid) else default_blur(space)
+    recipe = checked_recipe(n_steps, debias, momentum, checks.positive(blur, "blur"), reach)
+    problem = Problem(histograms, Setup(space, blur, recipe, loss, model))
+
+    flat, shares = given_atoms.reshape(len(given_atoms), -1), given_weights.astype(np.float64)
+    totals = flat.sum(axis=1, keepdims=True, dtype=np.float64) if unit else np.ones((1, 1))
+    sums = shares.sum(axis=1, keepdims=True)
+    with serial_blas():
+        found = replace(problem.setup.mixer, faithful=False).differentiate(
+            placed(flat / totals, model), placed(shares / sums, model), problem.judge()
+        )
+    d_atoms = namespace(model).reshape(found.atoms / placed(totals, model), given_atoms.shape)
+    d_weights = found.weights / placed(sums, model)
     return (
-        float(gradients.losses.sum(dtype=np.float64)),
-        d_atoms.reshape(given_atoms.shape),
-        d_weights,
+        float(host(found.losses).sum()),
+        homed(d_atoms, dtype, *given),
+        homed(d_weights, dtype, *given),
     )

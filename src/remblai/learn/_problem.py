@@ -1,51 +1,96 @@
 """Data, a loss and a mixer: all that is needed to score atoms and weights."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 
+from remblai._core.arrays import Array, namespace
+from remblai._core.errors import InputError
 from remblai._core.threads import spans
+from remblai.entropic._kernels import make_kernel
+from remblai.entropic._loop import Recipe
+from remblai.learn import _sketch
+from remblai.learn._devices import host, placed
 from remblai.learn._histograms import Histograms
-from remblai.learn._losses import Loss
-from remblai.learn._mixer import Gradients, Mixer
-from remblai.learn._sketch import Picture
+from remblai.learn._losses import Loss, checked_loss, make_loss
+from remblai.learn._mixer import Gradients, Judge, Mixer
+
+Found = TypeVar("Found")
 
 
-@dataclass(frozen=True)
-class Problem:
-    """The data to explain, and how."""
+class Setup:
+    """How barycenters are made and scored, on arrays like `model`. Only the settings pickle."""
 
-    data: Histograms
-    loss: Loss
-    mixer: Mixer
-    pictures: tuple[Picture, ...]
+    def __init__(self, space: Any, blur: float, recipe: Recipe, loss: str, model: Array) -> None:
+        self.space, self.blur, self.recipe, self.model = space, blur, recipe, model
+        self._loss_name = checked_loss(loss)
+        if self._loss_name == "wasserstein" and recipe.damping < 1:
+            raise InputError("loss 'wasserstein' compares unit masses, so it cannot go with reach")
 
-    def losses(self, atoms: np.ndarray, weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """Return the loss of each of the given rows."""
-        losses = np.empty(len(rows))
-
-        def score(batch: slice, masses: np.ndarray) -> None:
-            losses[batch] = self.loss.compare(masses, self.data[rows[batch]])[0]
-
-        self.mixer.visit(atoms, weights, score)
-        return losses
-
-    def gradients(self, atoms: np.ndarray, weights: np.ndarray, rows: np.ndarray) -> Gradients:
-        """Return the loss of each of the given rows, with the gradients."""
-        return self.mixer.differentiate(
-            atoms, weights, lambda batch, masses: self.loss.compare(masses, self.data[rows[batch]])
-        )
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Setup, (self.space, self.blur, self.recipe, self._loss_name, self.model)
 
     @cached_property
-    def all_rows(self) -> np.ndarray:
-        """The index of every row."""
-        return np.arange(len(self.data))
+    def mixer(self) -> Mixer:
+        """The map from atoms and weights to barycenters."""
+        return Mixer(make_kernel(self.space, self.blur, self.model), self.recipe)
+
+    @cached_property
+    def loss(self) -> Loss:
+        """The comparison of barycenters with data."""
+        return make_loss(self._loss_name, self.space, self.blur, self.model)
+
+    @cached_property
+    def pictures(self) -> tuple[_sketch.Picture, ...]:
+        """The views in which weights are guessed."""
+        return _sketch.pictures(self.space)
 
     def spread(self, rows: np.ndarray) -> float:
         """Return the mean loss of explaining histograms by their mean: the scale of all losses."""
-        mean = np.broadcast_to(rows.mean(axis=0), rows.shape)
-        losses = [self.loss.compare(mean[part], rows[part])[0] for part in spans(len(rows), 16)]
-        return max(
-            float(np.concatenate(losses).mean()), 1e-12 * float((mean[0] ** self.loss.power).sum())
+        mean, rows = rows.mean(axis=0), rows[:: -(-len(rows) // 64)]
+        losses = []
+        for span in spans(len(rows), 16):
+            pair = np.tile(mean, (len(rows[span]), 1)), rows[span]
+            losses.append(host(self.loss.compare(*(placed(x, self.model) for x in pair))[0]))
+        least = 1e-12 * self.loss.scale * float((mean**self.loss.power).sum())
+        return max(float(np.concatenate(losses).mean()), least)
+
+
+class Problem:
+    """The data to explain, and how. Atoms are arrays like the setup's model."""
+
+    def __init__(self, data: Histograms, setup: Setup) -> None:
+        self.data, self.setup, self.all_rows = data, setup, np.arange(len(data))
+        data.settle(setup.model)
+
+    def subset(self, rows: np.ndarray) -> "Problem":
+        """Return the problem of a few rows, in this process's memory."""
+        return Problem(self.data.subset(rows), self.setup)
+
+    def by_shards(self, task: Callable[..., Found], *arguments: Any) -> list[Found]:
+        """Return ``task(shard, *arguments)`` for the problem of each shard of the data."""
+        return [task(self, *arguments)]
+
+    def judge(self, rows: np.ndarray | None = None) -> Judge:
+        """Return the mixer's judge for these rows, by default all."""
+        chosen = self.all_rows if rows is None else rows
+        return lambda batch, masses: self.setup.loss.within(
+            masses, *self.data.observed(chosen[batch], masses), self.data.unit
         )
+
+    def losses(self, atoms: Array, weights: Array, mixer: Mixer | None = None) -> np.ndarray:
+        """Return the loss of each row, by default under the setup's mixer."""
+        weights, judge = placed(weights, atoms), self.judge()
+        losses = namespace(atoms).zeros_like(weights[:, 0])
+
+        def score(batch: slice, masses: Array) -> None:
+            losses[batch] = judge(batch, masses)[0]
+
+        (mixer or self.setup.mixer).visit(atoms, weights, score)
+        return host(losses)
+
+    def gradients(self, atoms: Array, weights: Array, rows: np.ndarray | None = None) -> Gradients:
+        """Return the loss of each of the given rows, by default all, with the gradients."""
+        return self.setup.mixer.differentiate(atoms, placed(weights, atoms), self.judge(rows))

@@ -28,5 +28,12 @@ def atoms_from_logs(logs: Array) -> tuple[Array, PullBack]:
     return atoms + ATOM_FLOOR, lambda gradient: atoms * _centred(gradient, atoms)
 
 
+def masses_from_logs(logs: Array) -> tuple[Array, PullBack]:
+    """Return atoms exp(logs) of any mass, for unbalanced barycenters, and the adjoint."""
+    xp = namespace(logs)
+    atoms = xp.exp(logs)
+    return atoms + ATOM_FLOOR * xp.max(atoms), lambda gradient: atoms * gradient
+
+
 def _centred(gradient: Array, masses: Array) -> Array:
     return gradient - namespace(masses).vecdot(gradient, masses)[:, None]

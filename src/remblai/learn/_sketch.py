@@ -8,19 +8,25 @@ the weighted mean of theirs. Starts are guessed in both pictures, and the loss p
 import itertools
 import math
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import nnls
 
 from remblai._core import checks
+from remblai._core.arrays import to_numpy
+from remblai._core.threads import spans
+from remblai.entropic._kernels import default_blur
+from remblai.learn._newton import nearest_in_hull
+from remblai.spaces.cost_matrix import CostMatrix
 from remblai.spaces.grid import Grid
 
 Picture = Callable[[np.ndarray], np.ndarray]
-"""Maps rows of unit mass to rows of features in which barycenters are roughly linear."""
+"""Maps rows of masses to rows of features in which barycenters are roughly linear."""
 
 _N_BINS = 96
-_LEVELS = (np.arange(16) + 0.5) / 16
+_N_LANDMARKS = 32
+_LEVELS = np.arange(1, 17) / 16
 
 
 def cells(rows: np.ndarray) -> np.ndarray:
@@ -29,7 +35,10 @@ def cells(rows: np.ndarray) -> np.ndarray:
 
 
 class Quantiles:
-    """Pictures histograms by their quantiles along the axes and the diagonals between them."""
+    """Pictures histograms by their quantiles along the axes and the diagonals between them.
+
+    Each is averaged over a slab of the mass, so that it does not jump from one cell to the next.
+    """
 
     def __init__(self, points: np.ndarray) -> None:
         axes = np.eye(points.shape[1])
@@ -41,20 +50,46 @@ class Quantiles:
             self._widths.append((np.ptp(along) or 1.0) / (_N_BINS - 1))
             bins = np.rint((along - along.min()) / self._widths[-1]).astype(np.int32)
             entries = np.ones(len(points)), bins, np.arange(len(points) + 1, dtype=np.int32)
-            blocks.append(sparse.csr_array(entries, shape=(len(points), _N_BINS)))
+            blocks.append(sparse.csc_array(entries, shape=(_N_BINS, len(points))))
         self._binnings = blocks
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
         """Return the quantiles of each row, direction after direction."""
-        features = []
+        features, columns = [], np.ascontiguousarray(rows.T)
         for binning, width in zip(self._binnings, self._widths, strict=True):
-            masses = rows @ binning
-            before = np.cumsum(masses, axis=1) - masses
-            for level in _LEVELS:
-                features.append(
-                    width * np.clip((level - before) / (masses + 1e-30), 0, 1).sum(axis=1)
-                )
-        return np.stack(features, axis=1)
+            masses = checks.unit_rows(np.ascontiguousarray((binning @ columns).T))
+            totals, moments = (np.cumsum(x, axis=1) for x in (masses, masses * np.arange(_N_BINS)))
+            bins = (totals[:, None, :-1] < _LEVELS[:, None]).sum(axis=2)
+            total, moment = (np.take_along_axis(x, bins, axis=1) for x in (totals, moments))
+            integrals = moment - (total - _LEVELS) * bins
+            features.append(np.diff(integrals, axis=1, prepend=0) * (width * len(_LEVELS)))
+        return np.concatenate(features, axis=1)
+
+
+def pictures(space: Any) -> tuple[Picture, ...]:
+    """Return the cells' picture and, if the space can be given coordinates, the quantiles'."""
+    points = _embedded(space) if isinstance(space, CostMatrix) else to_numpy(space.points)
+    if points is None:
+        return (cells,)
+    if points.shape[1] > 3:
+        centred = points - points.mean(axis=0)
+        points = centred @ np.linalg.svd(centred, full_matrices=False)[2][:3].T
+    return cells, Quantiles(points)
+
+
+def _embedded(space: CostMatrix) -> np.ndarray | None:
+    """Return points whose squared distances resemble the costs, by scaling from landmarks."""
+    if space.is_sparse:
+        return None
+    marks = np.unique(np.linspace(0, space.size - 1, _N_LANDMARKS).astype(int))
+    squares = (space.costs[marks] + space.costs[:, marks].T) / 2
+    if not np.isfinite(squares).all():
+        return None
+    products = -(squares - squares.mean(axis=0)) / 2
+    products -= products[:, marks].mean(axis=1, keepdims=True)
+    values, vectors = np.linalg.eigh(products[:, marks])
+    large = np.flatnonzero(values > 1e-6 * abs(values).max())[-3:]
+    return products.T @ vectors[:, large] / np.sqrt(values[large]) if len(large) else None
 
 
 def natural_blur(quantiles: np.ndarray) -> float:
@@ -68,9 +103,11 @@ def natural_blur(quantiles: np.ndarray) -> float:
     return min(0.85 * math.sqrt(spread * travel), spread / 3)
 
 
-def default_scales(space: Grid, natural: float, blur: float | None) -> tuple[float, int]:
+def default_scales(space: Any, sample: np.ndarray, blur: float | None) -> tuple[float, int]:
     """Return the blur, by default natural but over a cell, and a depth that suits it."""
-    blur = max(natural, 1.5 * max(space.spacing)) if blur is None else checks.positive(blur, "blur")
+    least = 1.5 * max(space.spacing) if isinstance(space, Grid) else default_blur(space)
+    natural = max((natural_blur(picture(sample)) for picture in pictures(space)[1:]), default=least)
+    blur = max(natural, least) if blur is None else checks.positive(blur, "blur")
     return blur, int(np.clip(30 * (natural / blur) ** 2 + 0.5, 24, 100))
 
 
@@ -95,16 +132,16 @@ def nearest_weights(
     centre = corners.mean(axis=0)
     scale = np.linalg.norm(corners - centre) or 1.0
     basis, triangle = np.linalg.qr((corners - centre).T / scale)
-    # One heavy equation holds the sum at one, and light ones share weight among equal atoms.
-    system = np.vstack([triangle, 1e-4 * np.eye(len(atoms)), np.full(len(atoms), 1e3)])
-    tail = np.r_[np.zeros(len(atoms)), 1e3]
-    targets = (row for chunk in chunks for row in (picture(chunk) - centre) @ basis / scale)
-    weights = np.fromiter(
-        (nnls(system, np.r_[row, tail])[0] for row in targets), (float, len(atoms))
-    )
-    return checks.unit_rows(weights + 1e-12)
+    light = 1e-4 * np.eye(len(atoms))  # These equations share weight among equal atoms.
+    system, found = np.vstack([triangle, light]), []
+    for chunk in chunks:
+        for rows in spans(len(chunk), int(np.clip(2**18 // system.size, 1, 1024))):
+            targets = (picture(chunk[rows]) - centre) @ basis / scale
+            targets = np.pad(targets, [(0, 0), (0, len(atoms))])
+            found.append(nearest_in_hull(system - targets[:, :, None]))
+    return np.concatenate(found)
 
 
 def inside(weights: np.ndarray, share: float) -> np.ndarray:
     """Move weights a share of the way to equal ones: a zero weight would stay zero."""
-    return weights * (1 - share) + share / weights.shape[1]
+    return weights * (1 - share) + share / weights.shape[-1]

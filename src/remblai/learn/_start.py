@@ -1,9 +1,13 @@
 """Where a fit begins. The start matters more than any other choice."""
 
+from collections.abc import Iterable
+from typing import NamedTuple
+
 import numpy as np
 
 from remblai._core import checks
 from remblai.learn import _sketch
+from remblai.learn._devices import placed
 from remblai.learn._histograms import Histograms
 from remblai.learn._problem import Problem
 
@@ -17,20 +21,52 @@ def sample_rows(data: Histograms, n_atoms: int) -> np.ndarray:
     return np.linspace(0, len(data) - 1, count).round().astype(int)
 
 
+class Guess(NamedTuple):
+    """Guesses weights from the nearest mean of `corners` in a `picture`, drawn `inwards`."""
+
+    picture: _sketch.Picture
+    corners: np.ndarray
+    inwards: float
+
+    def __call__(self, chunks: Iterable[np.ndarray]) -> np.ndarray:
+        """Return the weights of all these rows."""
+        nearest = _sketch.nearest_weights(self.picture, self.corners, chunks)
+        return _sketch.inside(_sketch.inside(nearest, self.inwards), 1e-2)
+
+
+class Start(NamedTuple):
+    """The first atoms, and the first weights or a way to guess them."""
+
+    atoms: np.ndarray
+    guess: Guess
+    given_weights: np.ndarray | None
+
+    def weights(self, problem: Problem) -> np.ndarray:
+        """Return the first weights of all the data, none of them zero."""
+        if self.given_weights is not None:
+            return _sketch.inside(self.given_weights, 1e-6)
+        return np.concatenate(problem.by_shards(_guess_shard, self.guess))
+
+
+def _guess_shard(shard: Problem, guess: Guess) -> np.ndarray:
+    return guess(shard.data.chunks())
+
+
 def choose_start(
     problem: Problem,
     n_atoms: int,
     atoms: np.ndarray | None,
     weights: np.ndarray | None,
     rng: np.random.Generator | None,
-) -> tuple[np.ndarray, np.ndarray]:
+) -> Start:
     """Complete the given atoms and weights, in the picture that explains the data best.
 
     Without `rng` the atoms begin at extreme data, and with it at random ones.
     """
-    rows = sample_rows(problem.data, n_atoms)
-    sample, starts = problem.data[rows], []
-    for picture in problem.pictures:
+    rows, model = sample_rows(problem.data, n_atoms), problem.setup.model
+    sample, stride = problem.data[rows], -(-len(rows) // _PROBE_ROWS)
+    probe, starts = problem.subset(rows[::stride]), []
+    for picture in problem.setup.pictures:
         if atoms is not None:
             corners = atoms
         elif weights is not None:
@@ -39,19 +75,13 @@ def choose_start(
             corners = sample[rng.choice(len(sample), n_atoms, replace=n_atoms > len(sample))]
         else:
             corners = sample[sorted(_sketch.extremes(picture(sample), n_atoms))]
-        shares = (
-            _sketch.nearest_weights(picture, corners, problem.data.chunks())
-            if weights is None
-            else weights
-        )
-        if picture is _sketch.cells and atoms is None:
-            shares = _sketch.inside(shares, 0.4) if weights is None else shares
-            corners = _regress(sample, shares[rows])
-        starts.append(
-            (_with_floor(corners), _sketch.inside(shares, 1e-2 if weights is None else 1e-6))
-        )
-    probe = rows[:: -(-len(rows) // _PROBE_ROWS)]
-    return min(starts, key=lambda start: problem.losses(start[0], start[1][probe], probe).sum())
+        regressed = picture is _sketch.cells and atoms is None
+        guess = Guess(picture, corners, 0.4 if regressed else 0.0)
+        shares = guess([sample]) if weights is None else weights[rows]
+        first = _with_floor(_regress(sample, shares) if regressed else corners, problem.data.unit)
+        starts.append((probe.losses(placed(first, model), shares[::stride]).sum(), first, guess))
+    _, first, guess = min(starts, key=lambda start: start[0])
+    return Start(first, guess, weights)
 
 
 def _regress(sample: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -62,10 +92,11 @@ def _regress(sample: np.ndarray, weights: np.ndarray) -> np.ndarray:
     mean = sample.mean(axis=0)
     normal = weights.T @ weights + 1e-3 * np.eye(weights.shape[1])
     atoms = mean + np.linalg.solve(normal, weights.T @ (sample - mean))
-    typical = checks.unit_rows((weights**2 + 1e-12).T @ sample)
+    typical = checks.unit_rows((weights**2 + 1e-12).T) @ sample
     return np.maximum(atoms, 0.3 * typical) + 0.05 * mean
 
 
-def _with_floor(atoms: np.ndarray) -> np.ndarray:
+def _with_floor(atoms: np.ndarray, unit: bool) -> np.ndarray:
     """Put a trace of mass in every cell: a log variable is slow to come back from far below."""
-    return checks.unit_rows(np.maximum(checks.unit_rows(atoms), 1e-4 / atoms.shape[1]))
+    floored = np.maximum(atoms, 1e-4 * atoms.mean(axis=1, keepdims=True))
+    return checks.unit_rows(floored) if unit else floored

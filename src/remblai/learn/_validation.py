@@ -1,34 +1,43 @@
 """Input checks that satisfy both scikit-learn's conventions and ours."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import validate_data
 
 from remblai._core import checks
+from remblai._core.arrays import is_foreign
 from remblai._core.errors import InputError
-from remblai.learn._histograms import Histograms
-from remblai.spaces.grid import Grid
+from remblai.learn._histograms import Histograms, is_lazy
 from remblai.spaces.resolve import histogram_space
 
 
-def estimator_data(estimator: Any, X: Any, reset: bool) -> Histograms:
-    """Check an estimator's data, and record or compare its number of features.
+def is_from_files(X: Any) -> bool:
+    """Tell whether `X` is what `io.read_stack` returns."""
+    return all(hasattr(type(X), name) for name in ("ink", "affine"))
+
+
+def estimator_data(
+    estimator: Any, X: Any, reset: bool, load: Callable[..., Histograms], space: Any
+) -> Histograms:
+    """Check an estimator's data, record or compare its number of features, and `load` it.
 
     scikit-learn requires a transformer to take the all-zero rows of a plain table, so those are
-    left out of a fit and get equal weights. An all-zero image is an error.
+    left out of a fit and get equal weights. An all-zero image, or row on a `space`, is an error.
     """
-    if isinstance(X, list | tuple | np.ma.MaskedArray):
+    X = X.masses if is_from_files(X) else X
+    if isinstance(X, list | tuple):
         X = checks.real_array(X, "X")
-    images = isinstance(X, np.ndarray) and X.ndim > 2
+    special = is_foreign(X) or is_lazy(X) or isinstance(X, np.ma.MaskedArray | np.memmap)
+    images = (special or isinstance(X, np.ndarray)) and len(X.shape) > 2
+    as_is = images or (special and len(X.shape) == 2)
     try:
-        # Only a stand-in for images is passed, as flattening them could copy them.
-        table = np.broadcast_to(0.0, (len(X), math.prod(X.shape[1:]))) if images else X
+        # Only a stand-in for these is passed, as the check would copy or convert them.
+        table = np.broadcast_to(0.0, (X.shape[0], math.prod(X.shape[1:]))) if as_is else X
         table = validate_data(estimator, table, reset=reset, ensure_all_finite=False)
-        data = Histograms(
-            X if images else table, "X", skip_empty=not images and estimator.space is None
-        )
+        data = load(X if as_is else table, skip_empty=not images and space is None)
     except ValueError as fault:
         known_words = "Negative values in data: " if "negative value" in str(fault) else ""
         raise InputError(f"{known_words}{fault}") from None
@@ -38,11 +47,11 @@ def estimator_data(estimator: Any, X: Any, reset: bool) -> Histograms:
 
 
 def given_start(
-    atoms: Any, weights: Any, data: Histograms, space: Grid, n_atoms: int
+    atoms: Any, weights: Any, data: Histograms, space: Any, n_atoms: int
 ) -> tuple[np.ndarray | None, np.ndarray | None]:
-    """Check the starting atoms and weights that a user gave, and return them as unit rows."""
+    """Check the starting atoms and weights that a user gave, and return them as flat rows."""
     if atoms is not None:
-        atoms = Histograms(atoms, "atoms")
+        atoms = Histograms(atoms, "atoms", unit=data.unit)
         histogram_space(space, atoms.shape, "each atom")
         if len(atoms) != n_atoms:
             raise InputError(f"atoms holds {len(atoms)} histograms but n_components is {n_atoms}")

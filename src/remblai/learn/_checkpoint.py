@@ -1,0 +1,120 @@
+"""The saved state of a fit: a model file of the best atoms so far, with the optimiser's arrays."""
+
+import hashlib
+import json
+import os
+import time
+import warnings
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from remblai._core import archive
+from remblai._core.arrays import is_foreign, to_numpy
+from remblai._core.errors import InputError
+from remblai.learn import _model_file
+from remblai.learn._fit import Snapshot
+from remblai.learn._training import Stage
+from remblai.results import Convergence
+
+_INTERVAL = 10.0
+"""The fewest seconds between two checkpoints."""
+_STALE = 30 * 86400
+_STATE = "state_"
+
+
+def digest(*arrays: Any) -> str:
+    """Return a short text that changes if any of the arrays does."""
+    summary = hashlib.sha256()
+    for array in map(np.ascontiguousarray, (array for array in arrays if array is not None)):
+        summary.update(repr(array.shape).encode() + array.tobytes())
+    return summary.hexdigest()[:24]
+
+
+class Checkpoint:
+    """The file of the fit with this `identity`, a mapping of all that decides its result.
+
+    `where` is a path, False for none, or True for a file in the user's cache that only a long
+    fit writes, and that is removed once the fit ends.
+    """
+
+    def __init__(self, where: Any, identity: Mapping[str, Any]) -> None:
+        text = json.dumps(identity, sort_keys=True, default=lambda value: value.tolist())
+        self._identity, self._cached = json.loads(text), where is True
+        self._due, self._is_long = time.monotonic() + _INTERVAL, False
+        if self._cached:
+            cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser()
+            where = cache / "remblai" / "fits" / f"{digest(np.array(text))}.npz"
+        elif where and not isinstance(where, str | os.PathLike):
+            raise InputError(f"checkpoint must be a path, True or False, not {where!r}")
+        elif where and not Path(where).resolve().parent.is_dir():
+            raise InputError(f"checkpoint {where} is in a folder that does not exist")
+        self._path = Path(where) if where else None
+
+    def load(self) -> Stage | None:
+        """Return the saved stage, if any. The stage of another fit is refused."""
+        try:
+            return self._read(self._path) if self._path and self._path.exists() else None
+        except (InputError, OSError):
+            if self._cached:
+                return None
+            raise
+
+    def _read(self, path: Path) -> Stage:
+        with archive.read(path, _model_file.KIND, _model_file.VERSION) as (header, arrays):
+            fit = header.get("fit", {"identity": {}})
+            changed = [
+                key for key, ours in self._identity.items() if fit["identity"].get(key) != ours
+            ]
+            if not changed:
+                convergence = Convergence(**header["convergence"])
+                model = header["error"], arrays["best_atoms"], arrays["best_weights"]
+                names = (name for name in arrays if name.startswith(_STATE))
+                state = {name.removeprefix(_STATE): arrays[name] for name in names}
+                best = Snapshot(convergence.iterations, *model)
+                return Stage(best, convergence, int(fit["best_run"]), int(fit["run"]), state)
+        if "fit" not in header:
+            raise InputError(f"{path} is a finished model, not a checkpoint; choose another name")
+        raise InputError(
+            f"the checkpoint {path} is of a fit that differs in {', '.join(changed)}; "
+            "repeat that fit to resume it, or delete the file to start afresh"
+        )
+
+    def keep(self, stage: Stage, model: Callable[[Stage], Any], last: bool = False) -> None:
+        """Save the stage and its `model` if that is due. A failure only warns: the fit goes on."""
+        started = time.monotonic()
+        wanted = started >= self._due or (last and (self._is_long or not self._cached))
+        if self._path is None or not wanted:
+            return
+        arrays = {_STATE + name: part for name, part in stage.state.items()}
+        arrays |= {"best_atoms": stage.best.atoms, "best_weights": stage.best.weights}
+        arrays = {
+            name: to_numpy(part) if is_foreign(part) else part for name, part in arrays.items()
+        }
+        fit = {"identity": self._identity, "run": stage.run, "best_run": stage.best_run}
+        try:
+            if self._cached:
+                _tidy(self._path.parent)
+            _model_file.write(model(stage), self._path, {"fit": fit}, arrays)
+        except OSError as fault:
+            warnings.warn(f"cannot write the checkpoint {self._path}: {fault}", stacklevel=1)
+        ended = time.monotonic()
+        self._due, self._is_long = ended + max(_INTERVAL, 20 * (ended - started)), True
+
+    def close(self) -> None:
+        """Remove a cached file, which a finished fit no longer needs."""
+        if self._cached and self._path:
+            with suppress(OSError):
+                self._path.unlink()
+
+
+def _tidy(folder: Path) -> None:
+    """Make the folder, and clear it of fits that nobody came back to."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for file in folder.glob("*.npz"):
+        with suppress(OSError):
+            if file.stat().st_mtime < time.time() - _STALE:
+                file.unlink()

@@ -1,0 +1,209 @@
+"""A fit on a Dask cluster. Workers load the data and keep them; the optimiser stays here.
+
+Each worker thread gets one shard of consecutive rows, made by a task rather than scattered, so
+that the cluster makes it again if its worker dies.
+"""
+
+import mmap
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from remblai._core.arrays import Array
+from remblai._core.errors import InputError
+from remblai._core.threads import serial_blas
+from remblai.learn._histograms import Histograms, is_lazy, split_mask
+from remblai.learn._mixer import Gradients, Sweep, batch_length
+from remblai.learn._problem import Found, Problem, Setup
+
+_LARGEST_BATCH = 2**14
+"""Shards begin on multiples of a batch of this many values, so none cuts a mixer's batch."""
+_PATIENCE = 60
+
+
+@contextmanager
+def connection(scheduler: Any) -> Iterator[Any]:
+    """Yield a client of the cluster at an address, or the client that is given."""
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("a scheduler needs Dask; install remblai[dask]") from None
+    if isinstance(scheduler, Client):
+        yield scheduler
+        return
+    try:
+        client = Client(scheduler, set_as_default=False, direct_to_workers=False, timeout=10)
+    except (OSError, ValueError, TypeError) as fault:
+        raise InputError(f"cannot join the scheduler {scheduler!r}: {fault}") from None
+    with client:
+        yield client
+
+
+class _Mapped(NamedTuple):
+    """Where a memory-mapped array lies. Unlike the array, this travels without its values."""
+
+    filename: str
+    dtype: np.dtype
+    offset: int
+    shape: tuple[int, ...]
+    order: Any
+
+
+def _loader(values: Any, rows: slice) -> Any:
+    """Return a task's argument that turns into these rows, on a worker if it can."""
+    from dask import delayed, is_dask_collection
+
+    if isinstance(values, np.memmap) and isinstance(values.base, mmap.mmap) and values.mode != "c":
+        order = "C" if values.flags.c_contiguous else "F"
+        values = _Mapped(str(values.filename), values.dtype, values.offset, values.shape, order)
+    elif is_dask_collection(values) or not is_lazy(values):
+        return values[rows, ...]
+    return delayed(_Reader(values, rows), pure=False)()
+
+
+class _Reader:
+    def __init__(self, source: Any, rows: slice) -> None:
+        self._source, self._rows = source, rows
+
+    def __call__(self) -> np.ndarray:
+        source = self._source
+        if isinstance(source, _Mapped):
+            source = np.memmap(source.filename, source.dtype, "r", *source[2:])
+        return np.array(source[self._rows])
+
+
+def _summary(shard: Histograms) -> tuple[np.ndarray, np.ndarray, np.dtype]:
+    return shard.kept, shard.checksums, shard.dtype
+
+
+def _rows_of(shard: Histograms, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+    return shard.as_given(rows)
+
+
+def _on_shard(
+    shard: Histograms, setup: Setup, task: Callable[..., Found], *arguments: Any
+) -> Found:
+    with serial_blas():
+        return task(Problem(shard, setup), *arguments)
+
+
+def _sweep(shard: Problem, potentials: Array, atoms: Array, weights: Array, first: int) -> Sweep:
+    return shard.setup.mixer.sweep(potentials, atoms, weights, shard.judge(), first)
+
+
+class Shards(Histograms):
+    """Histograms that lie on a cluster's workers. Reading rows fetches them, so read few."""
+
+    def __init__(self, client: Any, values: Any, n_atoms: int, mask: Any, **options: Any) -> None:
+        from dask import delayed
+
+        if not (is_lazy(values) or isinstance(values, np.memmap)) or mask is not None:
+            values, mask = split_mask(values, mask, "X")
+        self.client, self.unit, self._on_device = client, options["unit"], None
+        self.n_given, self.shape = values.shape[0], tuple(values.shape[1:])
+        self.n_cells = int(np.prod(self.shape))
+        homes = _worker_threads(client)
+        block = batch_length(_LARGEST_BATCH, n_atoms * self.n_cells)
+        cuts = np.linspace(0, -(-self.n_given // block), len(homes) + 1).round().astype(int) * block
+        spans = [
+            slice(*ends) for ends in pairwise(np.unique(np.minimum(cuts, self.n_given)).tolist())
+        ]
+
+        futures = []
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")  # That is how it survives.
+            for rows, home in zip(spans, homes, strict=False):
+                seen = None if mask is None else mask[rows]
+                task = delayed(Histograms, pure=False)(
+                    _loader(values, rows), "X", mask=seen, first=rows.start, **options
+                )
+                futures.append(client.compute(task, workers=[home], allow_other_workers=True))
+        kept, checksums, dtypes = zip(*client.gather(client.map(_summary, futures)), strict=True)
+        self.kept = np.concatenate(
+            [rows.start + part for rows, part in zip(spans, kept, strict=True)]
+        )
+        self.checksums, self.dtype = np.concatenate(checksums), dtypes[0]
+        ends = pairwise(np.cumsum([0, *map(len, kept)]).tolist())
+        self.shards = [
+            Shard(future, slice(start, stop), home)
+            for future, (start, stop), home in zip(futures, ends, homes, strict=False)
+            if stop > start
+        ]
+
+    def as_given(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+        """Fetch rows, which must be in order, and their masks."""
+        futures = [
+            self.client.submit(_rows_of, shard.future, inside - shard.rows.start)
+            for shard in self.shards
+            if len(inside := rows[(rows >= shard.rows.start) & (rows < shard.rows.stop)])
+        ]
+        values, masks = zip(*self.client.gather(futures), strict=True)
+        return np.concatenate(values), None if masks[0] is None else np.concatenate(masks)
+
+
+class Shard(NamedTuple):
+    """The future of some `Histograms`, their rows in the whole set, and their worker."""
+
+    future: Any
+    rows: slice
+    home: str
+
+
+def _worker_threads(client: Any) -> list[str]:
+    """Return each worker's address once for each of its threads, the workers taking turns."""
+    try:
+        client.wait_for_workers(1, timeout=_PATIENCE)
+    except TimeoutError:
+        raise InputError(f"the scheduler has had no worker for {_PATIENCE} s; start some") from None
+    turns = ((turn, home) for home, count in client.nthreads().items() for turn in range(count))
+    return [home for _, home in sorted(turns)]
+
+
+class ClusterProblem(Problem):
+    """A problem whose shards are scored where they lie."""
+
+    data: Shards
+
+    def __init__(self, data: Shards, setup: Setup) -> None:
+        super().__init__(data, setup)
+        # As a future, the setup stays on each worker with the kernel that it has built.
+        self._setup = data.client.submit(_same, setup, pure=False)
+
+    def by_shards(self, task: Callable[..., Found], *arguments: Any) -> list[Found]:
+        """Return ``task(shard, *arguments)`` for the problem of each shard of the data."""
+        return self._gather(task, lambda _: arguments)
+
+    def gradients(self, atoms: Array, weights: Array, rows: np.ndarray | None = None) -> Gradients:
+        """Return the loss of every row, with the gradients."""
+        assert rows is None
+        potentials, finish = self.setup.mixer.prepare(atoms)
+        sweeps = self._gather(_sweep, lambda span: (potentials, atoms, weights[span], span.start))
+        losses, parts, d_weights = zip(*sweeps, strict=True)
+        in_order = [part for some in parts for part in some]
+        return finish(Sweep(np.concatenate(losses), in_order, np.concatenate(d_weights)))
+
+    def _gather(
+        self, task: Callable[..., Found], arguments: Callable[[slice], tuple[Any, ...]]
+    ) -> list[Found]:
+        client = self.data.client
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            futures = [
+                client.submit(
+                    _on_shard,
+                    *(shard.future, self._setup, task, *arguments(shard.rows)),
+                    pure=False,
+                    workers=[shard.home],
+                    allow_other_workers=True,
+                )
+                for shard in self.data.shards
+            ]
+        return client.gather(futures)
+
+
+def _same(setup: Setup) -> Setup:
+    return setup

@@ -1,0 +1,183 @@
+"""Wasserstein barycentric coordinates (Bonneel, Peyré and Cuturi 2016)."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from remblai._core import checks
+from remblai._core.arrays import Array, is_foreign, namespace
+from remblai._core.progress import progress
+from remblai._core.threads import serial_blas
+from remblai.entropic._barycenter import barycenter
+from remblai.entropic._kernels import default_blur
+from remblai.entropic._loop import checked_recipe
+from remblai.learn._converged import fit_weights
+from remblai.learn._devices import homed, host, placed, workplace
+from remblai.learn._encode import Codes, encode
+from remblai.learn._histograms import Histograms, fixed_space
+from remblai.learn._problem import Problem, Setup
+from remblai.learn._simplex import ATOM_FLOOR
+from remblai.results import Convergence, Result
+from remblai.spaces.resolve import Space
+
+_MOMENTUM = -0.4
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Coordinates(Result):
+    """The weights whose barycenter is nearest a target. For several targets, each has a row.
+
+    Attributes
+    ----------
+    reconstruction
+        That barycenter, on all cells: of unit mass, unless there is a `reach`.
+    loss
+        Its loss, on the cells that were observed.
+    convergence
+        Of the slowest target. Its `error` is the size of the weights' next step.
+    completed
+        With a mask: the target as given, its gaps filled from the barycenter on the same scale.
+    """
+
+    weights: Array
+    reconstruction: Array
+    loss: Any
+    convergence: Convergence
+    completed: Array | None = None
+
+
+def coordinates(
+    target: Any,
+    atoms: Any,
+    *,
+    space: Space | None = None,
+    blur: float | None = None,
+    loss: str = "quadratic",
+    mask: Any = None,
+    reach: float | None = None,
+    debias: bool = True,
+    n_steps: int | None = None,
+    tol: float = 2e-4,
+    max_iter: int = 100,
+    device: Any = None,
+) -> Coordinates:
+    """Return the weights with which `entropic.barycenter` of the atoms is nearest the target.
+
+    Parameters
+    ----------
+    target, atoms
+        A histogram or a stack of them, and a stack. Tensors give tensors, on their device.
+    space, blur, reach, debias
+        As for `entropic.barycenter`, with the same defaults.
+    loss
+        "quadratic" (½ Σ squared differences), "l1", "kl" or "wasserstein".
+    mask
+        True where the target was observed; elsewhere it may hold anything. The barycenter is
+        compared on those cells alone, both scaled to unit mass there unless there is a `reach`.
+    n_steps
+        Use a loop of this depth instead of converged barycenters, as a dictionary does. That is
+        faster, above all for many targets, and as good if the blur is large.
+    tol, max_iter
+        Stop once the weights' next step is this small, or after this many steps.
+    device
+        A PyTorch device to work on. By default, that of the arrays.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from remblai import learn
+    >>> left, between, right = np.exp(-((np.arange(40) - np.c_[[10, 15, 30]]) ** 2) / 8)
+    >>> learn.coordinates(between, [left, right]).weights.round(2)
+    array([0.75, 0.25])
+    """
+    given = target, atoms
+    basis = Basis(atoms, space, blur, loss, reach, debias, n_steps, workplace(device, *given))
+    if not (is_foreign(target) or isinstance(target, np.ndarray)):
+        target = checks.real_array(target, "target")
+    shape = tuple(target.shape)
+    single = shape in (basis.space.shape, (basis.space.size,)) or len(shape) < len(basis.shape) + 1
+    if single and mask is None and not np.ma.is_masked(target):
+        checks.masses(target, "target")  # So that a fault is not called target[0].
+    data = Histograms(target[None, ...] if single else target, "target", mask=mask, unit=basis.unit)
+    fixed_space(basis.space, data.shape, "target")
+
+    with serial_blas():
+        codes, convergence, masses = basis.solve(data, tol, max_iter, keep_masses=True)
+    dtype, xp = np.result_type(data.dtype, basis.dtype), namespace(masses)
+    return Coordinates(
+        homed(codes.weights[0] if single else codes.weights, dtype, *given),
+        homed(xp.reshape(masses, shape), dtype, *given),
+        float(codes.losses[0]) if single else homed(codes.losses, dtype, *given),
+        convergence,
+        homed(_completed(data, masses).reshape(shape), dtype, *given) if data.is_masked else None,
+    )
+
+
+def _completed(data: Histograms, barycenters: Array) -> np.ndarray:
+    observed, seen = (np.reshape(x, barycenters.shape) for x in data.as_given(np.arange(len(data))))
+    masses = host(barycenters)
+    if data.unit:
+        masses = masses * (observed.sum(axis=1) / (np.vecdot(masses, seen) + 1e-300))[:, None]
+    return np.where(seen, observed, masses)
+
+
+class Basis:
+    """Fixed atoms, and the way in which their barycenters are made and scored."""
+
+    def __init__(
+        self,
+        atoms: Any,
+        space: Space | None,
+        blur: float | None,
+        loss: str,
+        reach: float | None,
+        debias: bool,
+        n_steps: int | None,
+        model: Array,
+    ) -> None:
+        self.unit, self._reach, self._n_steps = reach is None, reach, n_steps
+        checked = Histograms(atoms, "atoms", unit=self.unit)
+        self.atoms, self.shape, self.dtype = checked[:], checked.shape, checked.dtype
+        self.space = fixed_space(space, self.shape, "each atom")
+        self.blur = default_blur(self.space) if blur is None else checks.positive(blur, "blur")
+        depth = 1 if n_steps is None else n_steps
+        recipe = checked_recipe(depth, debias, _MOMENTUM, self.blur, reach)
+        self._setup = Setup(self.space, self.blur, recipe, loss, model)
+
+    def render(self, weights: np.ndarray) -> Array:
+        """Return the flat barycenters of rows of weights."""
+        setup = self._setup
+        if self._n_steps is not None:
+            return setup.mixer.render(self._positive_atoms(), placed(weights, setup.model))
+        options = {"space": self.space, "blur": self.blur, "debias": setup.recipe.debias}
+        atoms = placed(self.atoms, setup.model)
+        return barycenter(atoms, weights, reach=self._reach, **options).masses
+
+    def solve(
+        self, data: Histograms, tol: float, max_iter: int, keep_masses: bool = False
+    ) -> tuple[Codes, Convergence, Array]:
+        """Return the codes of the data, how the slowest ended, and their barycenters if wanted."""
+        limits = checks.positive(tol, "tol"), checks.whole_number(max_iter, "max_iter")
+        problem, kept = Problem(data, self._setup), []
+        if self._n_steps is not None:
+            codes = encode(problem, self._positive_atoms(), *limits)
+            converged = bool(codes.steps.max() <= tol)
+            kept = [self.render(codes.weights)] if keep_masses else []
+        else:
+            rows, converged = [], True
+            with progress("Finding coordinates", len(data)) as report:
+                for row in range(len(data)):
+                    datum = problem.subset(np.array([row]))
+                    best, loss, end = fit_weights(datum, self.atoms, self.render, *limits)
+                    rows.append((best.weights, loss, end.iterations, end.error))
+                    converged &= end.converged
+                    kept += [best.masses] * keep_masses
+                    report.update(row + 1)
+            codes = Codes(*map(np.array, zip(*rows, strict=True)))
+        ending = Convergence(converged, int(codes.iterations.max()), float(codes.steps.max()))
+        return codes, ending, namespace(self._setup.model).concat(kept) if kept else None
+
+    def _positive_atoms(self) -> Array:
+        floors = ATOM_FLOOR * self.atoms.sum(axis=1, keepdims=True)
+        return placed(self.atoms + floors, self._setup.model)

@@ -1,0 +1,76 @@
+"""Where the work is done, and where its results go.
+
+A *model* is an array that stands for a library, a type and a device.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from remblai._core.arrays import Array, is_foreign, namespace, to_numpy
+from remblai._core.errors import InputError
+
+HOST = np.empty(0)
+
+
+def workplace(device: Any, *given: Any) -> Array:
+    """Return a model of the arrays to compute with: on `device`, or else where the data are.
+
+    The CPU computes in NumPy, which has the compiled kernel, and in float64. Other devices keep
+    to float32 if they are given it, as many are slow in float64.
+    """
+    first = next((values for values in given if is_foreign(values)), given[0])
+    single = "float32" in str(getattr(first, "dtype", ""))
+    if device is not None:
+        return _torch_model(device, single)
+    if not is_foreign(first) or _is_cpu(first.device):
+        return HOST
+    xp = namespace(first)
+    return xp.empty(0, dtype=xp.float32 if single else xp.float64, device=first.device)
+
+
+def _is_cpu(device: Any) -> bool:
+    return str(device).partition(":")[0] == "cpu"
+
+
+def _torch_model(device: Any, single: bool) -> Array:
+    if _is_cpu(device):
+        return HOST
+    try:
+        import torch
+
+        return torch.empty(0, dtype=torch.float32 if single else torch.float64, device=device)
+    except ImportError:
+        raise InputError(f"device {device!r} needs PyTorch; install remblai[torch]") from None
+    except (RuntimeError, AssertionError, TypeError) as fault:
+        reason = str(fault).partition("\n")[0]
+        raise InputError(f"device {device!r} cannot be used ({reason}); try 'cpu'") from None
+
+
+def placed(values: Array, model: Array) -> Array:
+    """Return `values` in the library, type and device of `model`."""
+    if isinstance(model, np.ndarray) or type(values) is not type(model):
+        values = to_numpy(values)
+    elif hasattr(values, "detach"):
+        return values.detach().to(model)
+    return namespace(model).asarray(values, dtype=model.dtype, device=model.device)
+
+
+def homed(values: Array, dtype: np.dtype, *given: Any) -> Array:
+    """Return a result in float32 or float64, as a tensor on their device if any was `given`."""
+    home = next((array for array in given if is_foreign(array)), HOST)
+    xp = namespace(home)
+    return placed(values, xp.empty(0, dtype=getattr(xp, dtype.name), device=home.device))
+
+
+def host(values: Array) -> np.ndarray:
+    """Return `values` as a NumPy array of float64."""
+    return placed(values, HOST)
+
+
+def take_rows(values: Array, rows: np.ndarray) -> Array:
+    """Return ``values[rows]``. A run of rows is a slice, which sends nothing to the device."""
+    if len(rows) and (np.diff(rows) == 1).all():
+        return values[int(rows[0]) : int(rows[-1]) + 1, ...]
+    xp = namespace(values)
+    return xp.take(values, xp.asarray(rows, device=values.device), axis=0)

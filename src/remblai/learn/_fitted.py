@@ -1,0 +1,128 @@
+"""What a dictionary does once it has atoms: encode, decode and save."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from remblai._core import checks
+from remblai._core.arrays import Array, namespace, to_numpy
+from remblai._core.errors import InputError
+from remblai._core.threads import serial_blas
+from remblai.entropic._loop import checked_recipe
+from remblai.learn import _model_file
+from remblai.learn._cluster import ClusterProblem, Shards, connection
+from remblai.learn._devices import HOST, homed, placed, workplace
+from remblai.learn._encode import encode, joined
+from remblai.learn._histograms import Histograms
+from remblai.learn._problem import Problem, Setup
+from remblai.learn._validation import estimator_data
+from remblai.results import Convergence
+from remblai.spaces.resolve import histogram_space
+
+
+class HistogramTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """A scikit-learn transformer from histograms to the weights of its `components_`."""
+
+    components_: Array
+
+    @property
+    def _n_features_out(self) -> int:
+        return int(self.components_.shape[0])
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "components_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.positive_only = tags.input_tags.three_d_array = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def with_empty_rows(weights: np.ndarray, data: Histograms) -> np.ndarray:
+    """Return weights for all the rows given, equal ones for those that were left out."""
+    whole = np.full((data.n_given, weights.shape[1]), 1 / weights.shape[1])
+    whole[data.kept] = weights
+    return whole
+
+
+class FittedDictionary(HistogramTransformer):
+    """The half of `WassersteinDictionary` that a loaded model needs."""
+
+    weights_: Array
+    reconstruction_err_: float
+    space_: Any
+    blur_: float
+    n_steps_: int
+    convergence_: Convergence
+
+    def transform(self, X: Any, mask: Any = None) -> Array:
+        """Return each datum's weights, shaped (n, n_components)."""
+        return self._explain(X, mask)[0]
+
+    def score(self, X: Any, y: Any = None, mask: Any = None) -> float:
+        """Return minus the mean loss of the data's reconstructions, so that higher is better."""
+        weights, error = self._explain(X, mask)
+        return -error / weights.shape[0]
+
+    def inverse_transform(self, X: Any) -> Array:
+        """Return the barycenter for each row of weights, in the fitted shape."""
+        check_is_fitted(self)
+        weights = checks.mixture_weights(X, self._n_features_out)
+        model = workplace(self.device, X, self.components_)
+        with serial_blas():
+            mixer = self._setup(model).mixer
+            masses = mixer.render(self._atoms(model), placed(np.atleast_2d(weights), model))
+        masses = namespace(masses).reshape(
+            masses, (*weights.shape[:-1], *self.components_.shape[1:])
+        )
+        return homed(masses, to_numpy(self.components_[:0, ...]).dtype, X)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to an ``.npz`` file, whole or not at all. `learn.load` reads it."""
+        check_is_fitted(self)
+        _model_file.write(self, path)
+
+    def _explain(self, X: Any, mask: Any) -> tuple[Array, float]:
+        check_is_fitted(self)
+        with self._reading(X, mask, self._n_features_out, reset=False) as data:
+            histogram_space(self.space_, data.shape, "each datum")
+            return self._encode(self._problem(data, X), X)
+
+    def _encode(self, problem: Problem, X: Any) -> tuple[Array, float]:
+        weights, error = np.empty((0, self._n_features_out)), 0.0
+        if len(problem.data):
+            codes = joined(problem.by_shards(encode, self._atoms(problem.setup.model)))
+            weights, error = codes.weights, float(codes.losses.sum())
+        return homed(with_empty_rows(weights, problem.data), problem.data.dtype, X), error
+
+    @contextmanager
+    def _reading(self, X: Any, mask: Any, n_atoms: int, reset: bool) -> Iterator[Histograms]:
+        """Yield the checked data, here or on the cluster."""
+        options = {"mask": mask, "unit": self.reach is None}
+        with ExitStack() as stack:
+            stack.enter_context(serial_blas())
+            load: Any = partial(Histograms, name="X", **options)
+            if self.scheduler is not None:
+                if workplace(self.device, X) is not HOST:
+                    raise InputError("a scheduler's workers use their CPUs; leave out the device")
+                client = stack.enter_context(connection(self.scheduler))
+                load = partial(Shards, client, n_atoms=n_atoms, **options)
+            yield estimator_data(self, X, reset, load, self.space)
+
+    def _atoms(self, model: Array) -> Array:
+        return namespace(model).reshape(placed(self.components_, model), (self._n_features_out, -1))
+
+    def _setup(self, model: Array) -> Setup:
+        recipe = checked_recipe(self.n_steps_, self.debias, self.momentum, self.blur_, self.reach)
+        return Setup(self.space_, self.blur_, recipe, self.loss, model)
+
+    def _problem(self, data: Histograms, X: Any) -> Problem:
+        setup = self._setup(workplace(self.device, X))
+        return ClusterProblem(data, setup) if isinstance(data, Shards) else Problem(data, setup)

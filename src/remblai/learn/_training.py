@@ -1,0 +1,71 @@
+"""Runs from several starts, which can be put down after any iteration and taken up again."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from remblai._core.arrays import Array
+from remblai._core.progress import progress
+from remblai.learn._fit import Snapshot
+from remblai.learn._start import Start
+from remblai.results import Convergence
+
+
+class Run(Protocol):
+    """An optimiser of atoms: `_fit.Descent` or `_online.Batches`."""
+
+    errors: list[float]
+
+    def begin(self, start: Start) -> None: ...
+    def step(self) -> None: ...
+    def state(self) -> dict[str, Array]: ...
+    def restore(self, state: Mapping[str, np.ndarray]) -> None: ...
+    def snapshot(self) -> Snapshot: ...
+    def convergence(self) -> Convergence: ...
+
+
+class Stage(NamedTuple):
+    """Where a fit stands. Nothing in it is changed later, so it is safe to save at any moment."""
+
+    best: Snapshot
+    convergence: Convergence
+    """That of the run which gave `best`."""
+    best_run: int
+    run: int
+    state: Mapping[str, Any]
+
+
+class Schedule(NamedTuple):
+    """How many runs to make, how long each may be, and how to make and start each."""
+
+    n_runs: int
+    max_iter: int
+    make_run: Callable[[int], Run]
+    make_start: Callable[[int], Start]
+
+
+def train(
+    schedule: Schedule, stage: Stage | None, callback: Callable[[Snapshot], object] | None
+) -> Iterator[Stage]:
+    """Yield the stage after each iteration, going on from `stage` if there is one."""
+    for index in range(stage.run if stage else 0, schedule.n_runs):
+        run = schedule.make_run(index)
+        if stage and stage.run == index:
+            run.restore(stage.state)
+        else:
+            run.begin(schedule.make_start(index))
+        with progress("Learning atoms", schedule.max_iter) as report:
+            while len(run.errors) < schedule.max_iter:
+                if run.errors and run.convergence().converged:
+                    break
+                run.step()
+                latest = run.snapshot()
+                if stage is None or stage.best_run == index or latest.error < stage.best.error:
+                    stage = Stage(latest, run.convergence(), index, index, run.state())
+                else:
+                    stage = stage._replace(run=index, state=run.state())
+                yield stage
+                report.update(latest.iteration, f"error {latest.error:.4g}")
+                if callback and callback(latest):
+                    break
