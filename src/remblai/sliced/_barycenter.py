@@ -1,0 +1,167 @@
+"""The sliced barycenter of Rabin, Peyré, Delon and Bernot (2011).
+
+It is the cloud X that minimises the mean over directions θ of Σ λ W₂²(θ·X, θ·Y). On each line, that
+sum is the squared distance to the mean quantile function plus a constant, so the inputs are sorted
+once and the iteration never sees them again. It alternates between ranking the points on every line
+and moving each to where its ranks agree best, with momentum.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from remblai._core import checks
+from remblai._core.errors import ConvergenceError, InputError
+from remblai._core.progress import progress
+from remblai._core.threads import parallel_fold, parallel_map, serial_blas
+from remblai.results import Barycenter, Convergence
+from remblai.sliced import _directions, _inputs, _slices
+from remblai.sliced._slices import Points, Slices
+from remblai.spaces.cloud import Cloud
+from remblai.spaces.resolve import Space, measure
+
+_MOMENTUM = 0.6
+_MOST_VALUES = 2**29  # Of the mean quantile functions: 4 GB.
+
+
+def barycenter(
+    clouds: Sequence[Any],
+    weights: Any = None,
+    *,
+    space: Space | None = None,
+    n_points: int | None = None,
+    n_directions: int | None = None,
+    max_iter: int = 1000,
+    tol: float = 1e-3,
+    rng: Any = 0,
+) -> Barycenter:
+    """Return the cloud of equal masses that is closest to all `clouds` in sliced distance.
+
+    Parameters
+    ----------
+    clouds
+        Each a `Cloud` of any size and masses, or a histogram on `space`.
+    weights
+        One for each cloud. By default they are equal.
+    n_points
+        The size of the result, by default that of the largest cloud.
+    n_directions, rng
+        How many directions, by default 32 for each dimension, and the seed that turns them.
+    max_iter, tol
+        Stop when the points' root mean square step is under `tol` times their spread.
+
+    Examples
+    --------
+    >>> triangle = np.array([[0.0, 0.0], [2.0, 0.0], [0.0, 4.0]])
+    >>> barycenter([Cloud(triangle), Cloud(2 * triangle + 2)]).points.round(6)
+    array([[1., 1.],
+           [4., 1.],
+           [1., 7.]])
+    """
+    clouds, shares = _weighted_clouds(clouds, weights, space)
+    ndim, dtype = clouds[0].ndim, np.result_type(*(cloud.points for cloud in clouds))
+    if len(clouds) == 1 and n_points is None:
+        masses = checks.unit_rows(clouds[0].masses).astype(dtype)
+        return Barycenter(masses, Convergence(True, 0, 0.0), clouds[0].points.copy())
+    size = max(cloud.size for cloud in clouds) if n_points is None else n_points
+    size = checks.whole_number(size, "n_points")
+    count = 32 * ndim if n_directions is None else n_directions
+    count = checks.whole_number(count, "n_directions", least=ndim)
+    if count * size > _MOST_VALUES:
+        raise InputError(
+            f"{size:,} points on {count} directions is over the limit of {_MOST_VALUES:,} "
+            "projections; lower n_points or n_directions"
+        )
+    max_iter, tol = checks.whole_number(max_iter, "max_iter"), checks.positive(tol, "tol")
+
+    inputs, units = _inputs.working_points(clouds)
+    with serial_blas():
+        directions = _directions.spread(count, ndim, np.random.default_rng(rng))
+        moving = _start(inputs, shares, size)
+        blocks = [directions[block] for block in _slices.blocks(len(directions), moving)]
+        goals = parallel_map(lambda block: _mean_slices(inputs, shares, block, size), blocks)
+        convergence = _descend(moving.coordinates, blocks, goals, max_iter, tol)
+    points = units.restore(moving.coordinates, dtype)
+    result = Barycenter(np.full(size, 1 / size, dtype), convergence, points)
+    if not convergence.converged:
+        raise ConvergenceError(
+            f"the points still move by {convergence.error:.2g} of their spread after {max_iter} "
+            "iterations; raise max_iter or tol",
+            result,
+        )
+    return result
+
+
+def _weighted_clouds(given: Any, weights: Any, space: Any) -> tuple[list[Cloud], np.ndarray]:
+    """Return the clouds that have some weight, and their weights."""
+    if isinstance(given, Cloud) or len(given) == 0:
+        raise InputError("clouds must be a list of one or more Clouds")
+    names = (f"clouds[{index}]" for index in range(len(given)))
+    clouds = [
+        _inputs.as_cloud(measure(item, space, name), name)
+        for item, name in zip(given, names, strict=True)
+    ]
+    if len(ndims := {cloud.ndim for cloud in clouds}) > 1:
+        raise InputError(f"clouds mixes dimensions {sorted(ndims)}; give points of one dimension")
+    shares = checks.mixture_weights(weights, len(clouds))
+    if shares.ndim != 1:
+        raise InputError(f"weights has shape {shares.shape}; give one weight for each cloud")
+    return [clouds[index] for index in np.flatnonzero(shares)], shares[shares > 0]
+
+
+def _moments(points: Points) -> tuple[np.ndarray, float]:
+    """Return a cloud's centre, and its root mean square distance from there."""
+    centre = np.average(points.coordinates, axis=1, weights=points.masses)[:, None]
+    squares = np.square(points.coordinates - centre).sum(axis=0)
+    return centre, float(np.sqrt(np.average(squares, weights=points.masses)))
+
+
+def _start(inputs: list[Points], shares: np.ndarray, size: int) -> Points:
+    """Resample the weightiest cloud to the mean centre and radius: exact for scaled copies."""
+    centres, radii = map(np.array, zip(*map(_moments, inputs), strict=True))
+    chosen = int(np.argmax(shares * radii))
+    model = inputs[chosen]
+    ends = _slices.equal_ends(model.size)[0] if model.masses is None else np.cumsum(model.masses)
+    picks = np.searchsorted(ends, (np.arange(size) + 0.5) / size)
+    shape = (model.coordinates.take(picks, axis=1) - centres[chosen]) / (radii[chosen] or 1.0)
+    return Points(np.tensordot(shares, centres, 1) + shares @ radii * shape)
+
+
+def _mean_slices(
+    inputs: list[Points], shares: np.ndarray, directions: np.ndarray, size: int
+) -> Slices:
+    ends, mean = _slices.equal_ends(size), np.zeros((len(directions), size))
+    for points, share in zip(inputs, shares, strict=True):
+        mean += share * _slices.averaged(ends, _slices.project(points, directions))
+    return Slices(mean)
+
+
+def _descend(
+    coordinates: np.ndarray,
+    blocks: list[np.ndarray],
+    goals: list[Slices],
+    max_iter: int,
+    tol: float,
+) -> Convergence:
+    inverse_hessian = np.linalg.inv(sum(block.T @ block for block in blocks))
+    spread = _moments(Points(coordinates))[1] or 1.0
+    velocity, step = np.zeros_like(coordinates), np.empty_like(coordinates)
+
+    def pull(index: int) -> np.ndarray:
+        shifts = _slices.shifts(blocks[index] @ coordinates, None, goals[index])
+        return np.dot(inverse_hessian @ blocks[index].T, shifts)
+
+    with progress("Averaging") as bar:
+        for iteration in range(1, max_iter + 1):
+            step.fill(0)
+            parallel_fold(pull, range(len(blocks)), step.__iadd__)
+            error = float(np.sqrt(np.vdot(step, step) / step.shape[1])) / spread
+            if error <= tol:
+                coordinates += step
+                break
+            if iteration > 1:  # The first step is the large one, and would overshoot if kept.
+                velocity = _MOMENTUM * velocity + step
+            coordinates += step + _MOMENTUM * velocity
+            bar.update(iteration, f"step {error:.1e}")
+    return Convergence(error <= tol, iteration, error)

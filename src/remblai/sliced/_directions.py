@@ -1,0 +1,78 @@
+"""Directions and rotations that are spread more evenly than random ones."""
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+
+_GOLDEN = (5**0.5 - 1) / 2
+# Powers of the root of x⁴ = x + 1. Their multiples fill the unit cube as evenly as any known.
+_CUBE_STEPS = 1.2207440846057596 ** -np.arange(1.0, 4.0)
+_TIGHTENINGS = 8
+
+
+def spread(count: int, ndim: int, rng: np.random.Generator) -> np.ndarray:
+    """Return `count` unit rows θ whose mean θθᵀ is close to I / ndim, if there are enough.
+
+    A translation then has the same sliced length whichever way it points.
+    """
+    if ndim == 1:
+        return np.ones((1, 1))
+    if ndim == 2:
+        angles = np.pi * (np.arange(count) + rng.random()) / count
+        return np.column_stack([np.cos(angles), np.sin(angles)])
+    if ndim > 3 or count <= 3:
+        return np.concatenate(list(frames(count, ndim, rng)))
+    heights, angles = (np.arange(count) + 0.5) / count, 2 * np.pi * _GOLDEN * np.arange(count)
+    radii = np.sqrt(1 - heights**2)
+    spiral = np.column_stack([radii * np.cos(angles), radii * np.sin(angles), heights])
+    for _ in range(_TIGHTENINGS):
+        spiral = np.linalg.svd(spiral, full_matrices=False)[0]
+        spiral /= np.linalg.norm(spiral, axis=1, keepdims=True)
+    return spiral @ _random_frame(3, 3, rng)
+
+
+def frames(count: int, ndim: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """Yield `count` directions as sets of orthonormal rows, each far from those just before it."""
+    start = rng.random(3)
+    for index, done in zip(itertools.count(), range(0, count, ndim)):
+        size = min(ndim, count - done)
+        if ndim == 2:  # A quarter turn gives the same two lines.
+            yield _plane_rotations(np.pi / 2 * (start[0] + index * _GOLDEN))[:size]
+        elif ndim == 3:
+            yield _space_rotations((start + index * _CUBE_STEPS) % 1)[:size]
+        else:
+            yield _random_frame(size, ndim, rng)
+
+
+def rotations(count: int, ndim: int, rng: np.random.Generator) -> np.ndarray:
+    """Return `count` rotation matrices that cover all rotations of 2-D or 3-D evenly."""
+    levels = (np.arange(count) + rng.random()) / count
+    if ndim == 2:
+        return _plane_rotations(2 * np.pi * levels)
+    # The super-Fibonacci spiral of Alexa (2022), whose second step is a root of x⁴ = x + 4.
+    turns = np.arange(count)[:, None] / [2**0.5, 1.533751168755204] + rng.random(2)
+    return _space_rotations(np.column_stack([levels, turns]))
+
+
+def _plane_rotations(angles: np.ndarray) -> np.ndarray:
+    cos, sin = np.cos(angles), np.sin(angles)
+    return np.stack([np.stack([cos, -sin], -1), np.stack([sin, cos], -1)], -2)
+
+
+def _space_rotations(cube: np.ndarray) -> np.ndarray:
+    """Map points of the unit cube to rotations, through quaternions, keeping volumes."""
+    share, first, second = cube.T
+    a = np.sqrt(share) * np.exp(2j * np.pi * first)
+    b = np.sqrt(1 - share) * np.exp(2j * np.pi * second)
+    w, x, y, z = a.real, a.imag, b.real, b.imag
+    entries = [
+        [w * w + x * x - 0.5, x * y + w * z, x * z - w * y],
+        [x * y - w * z, w * w + y * y - 0.5, y * z + w * x],
+        [x * z + w * y, y * z - w * x, w * w + z * z - 0.5],
+    ]
+    return 2 * np.array(entries).T
+
+
+def _random_frame(size: int, ndim: int, rng: np.random.Generator) -> np.ndarray:
+    return np.ascontiguousarray(np.linalg.qr(rng.standard_normal((ndim, size)))[0].T)

@@ -1,0 +1,72 @@
+"""The sliced Wasserstein distance: SW_p^p is the mean over unit θ of W_p^p(θ·source, θ·target)."""
+
+from typing import Any
+
+import numpy as np
+
+from remblai._core import checks
+from remblai._core.errors import InputError
+from remblai._core.threads import parallel_map, serial_blas
+from remblai.sliced import _directions, _inputs, _slices, _sweeps
+from remblai.sliced._slices import Slices
+from remblai.spaces.resolve import Space
+
+
+def distance(
+    source: Any,
+    target: Any,
+    *,
+    space: Space | None = None,
+    p: float = 2,
+    partial: bool = False,
+    n_directions: int = 100,
+    rng: Any = 0,
+) -> Any:
+    """Return the sliced Wasserstein distance between two clouds or histograms.
+
+    A translation by h in d dimensions is at a distance of ``|h| / √d``.
+
+    Parameters
+    ----------
+    source, target
+        Each a `Cloud`, or a histogram on `space`. Each is scaled to unit mass.
+    p
+        The power of the cost, at least 1.
+    partial
+        Match each source point to a target point of its own and leave the rest, so that a subset
+        of the target is at distance zero.
+    n_directions, rng
+        How many evenly spread directions, and the seed that turns them.
+
+    Examples
+    --------
+    >>> from remblai import Cloud
+    >>> points = np.random.default_rng(0).random((500, 2))
+    >>> print(f"{distance(Cloud(points), Cloud(points + [3, 3])):.6f}")
+    3.000000
+    >>> print(f"{distance(Cloud(points[:99]), Cloud(points), partial=True):.6f}")
+    0.000000
+    """
+    clouds = _inputs.pair(source, target, space, partial)
+    if (p := checks.positive(p, "p")) < 1 or (partial and p != 2):
+        raise InputError(f"p must be at least 1, and 2 with partial=True, not {p:g}")
+    count = checks.whole_number(n_directions, "n_directions")
+    (first, second), units = _inputs.working_points(clouds)
+
+    def block_cost(block: slice) -> float:
+        x, y = (_slices.project(points, directions[block]) for points in (first, second))
+        return _cost(x, Slices(_slices.matched(x.positions, y)) if partial else y, p)
+
+    with serial_blas():
+        directions = _directions.spread(count, clouds[0].ndim, np.random.default_rng(rng))
+        larger = max(first, second, key=lambda points: points.size)
+        costs = parallel_map(block_cost, _slices.blocks(len(directions), larger))
+    dtype = np.result_type(*(cloud.points for cloud in clouds))
+    return dtype.type(units.length * (sum(costs) / len(directions)) ** (1 / p))
+
+
+def _cost(x: Slices, y: Slices, p: float) -> float:
+    if p == 2 and x.masses is None and y.masses is None and x.positions.size == y.positions.size:
+        gaps = np.subtract(x.positions, y.positions, out=x.positions).ravel()
+        return gaps @ gaps / x.positions.shape[1]
+    return _sweeps.total_cost(x.positions, x.ends(), y.positions, y.ends(), p)

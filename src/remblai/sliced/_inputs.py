@@ -1,0 +1,74 @@
+"""Check the measures of a sliced problem, and bring them to a common centre and size."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from remblai._core import checks
+from remblai._core.errors import InputError
+from remblai.sliced._slices import Points
+from remblai.spaces.cloud import Cloud
+from remblai.spaces.grid import Grid
+from remblai.spaces.resolve import Measure, ends
+
+_MOST_POINTS = 50_000_000
+
+
+class Units(NamedTuple):
+    """A point x is worked on as ``(x - centre) / length``, far from overflow and cancellation."""
+
+    centre: np.ndarray
+    length: float
+
+    def restore(self, coordinates: np.ndarray, dtype: np.dtype) -> np.ndarray:
+        """Turn working coordinates, shaped (d, n), into the caller's points."""
+        return np.ascontiguousarray((coordinates * self.length + self.centre).T, dtype=dtype)
+
+
+def pair(source: Any, target: Any, space: Any, partial: bool) -> tuple[Cloud, Cloud]:
+    """Return the two ends of a problem as clouds. A histogram gives its filled cells."""
+    first, second = ends(source, target, space)
+    clouds = as_cloud(first, "source"), as_cloud(second, "target")
+    if partial:
+        if any(np.ptp(cloud.masses) > 0 for cloud in clouds):
+            raise InputError(
+                "partial=True matches points one to one; give Clouds without masses of their own"
+            )
+        if clouds[0].size > clouds[1].size:
+            raise InputError(
+                f"partial=True needs a target with no fewer points than the source, but they have "
+                f"{clouds[1].size} and {clouds[0].size}; swap them, or thin the source"
+            )
+    return clouds
+
+
+def as_cloud(measure: Measure, name: str) -> Cloud:
+    """Return a measure in flat space as a cloud."""
+    space, masses = measure.space, measure.masses.reshape(-1)
+    if not isinstance(space, Cloud | Grid) or any(getattr(space, "periodic", ())):
+        raise InputError(
+            "slices are straight lines, so space must be a Cloud or a Grid that is not periodic; "
+            "use remblai.entropic or remblai.exact on other spaces"
+        )
+    if masses.size > _MOST_POINTS:
+        raise InputError(f"{name} has {masses.size:,} points, over the limit of {_MOST_POINTS:,}")
+    if isinstance(space, Cloud):
+        return space if measure.masses is space.masses else Cloud(space.points, masses)
+    filled = masses > 0
+    return Cloud(space.points[filled].astype(masses.dtype), masses[filled])
+
+
+def working_points(clouds: Sequence[Cloud]) -> tuple[list[Points], Units]:
+    """Return the clouds in common working units, with unit mass."""
+    columns = [np.array(cloud.points.T, dtype=np.float64, order="C") for cloud in clouds]
+    low = np.min([values.min(axis=1) for values in columns], axis=0)
+    high = np.max([values.max(axis=1) for values in columns], axis=0)
+    units = Units((low / 2 + high / 2)[:, None], float(np.max(high / 2 - low / 2)) or 1.0)
+    points = []
+    for values, cloud in zip(columns, clouds, strict=True):
+        values[:] = (values - units.centre) / units.length
+        unequal = np.ptp(cloud.masses) > 0
+        masses = checks.unit_rows(cloud.masses.astype(np.float64)) if unequal else None
+        points.append(Points(values, masses))
+    return points, units

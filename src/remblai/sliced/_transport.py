@@ -1,0 +1,106 @@
+"""Move a cloud onto another by solving transport along one line after another.
+
+This is the iterative distribution transfer of Pitié, Kokaram and Dahyot (2005), and with partial
+matches the SPOT of Bonneel and Coeurjolly (2019). A move along one direction leaves projections on
+perpendicular ones as they were, so the slices of an orthonormal frame are solved at once.
+"""
+
+from collections.abc import Callable, Iterable
+from functools import partial as bind
+from itertools import chain, pairwise
+from operator import call
+from typing import Any
+
+import numpy as np
+
+from remblai._core import checks
+from remblai._core.progress import progress
+from remblai._core.threads import parallel_map, serial_blas
+from remblai.sliced import _directions, _inputs, _slices
+from remblai.sliced._slices import Points, Slices
+from remblai.spaces.cloud import Cloud
+from remblai.spaces.resolve import Space
+
+_FRAMES = 50
+
+
+def transport(
+    source: Any,
+    target: Any,
+    *,
+    space: Space | None = None,
+    partial: bool = False,
+    n_directions: int | None = None,
+    rng: Any = 0,
+) -> Cloud:
+    """Move the points of `source` until they are distributed like `target`.
+
+    Parameters
+    ----------
+    source, target
+        Each a `Cloud`, or a histogram on `space`, whose filled cells are its points.
+    partial
+        Move the source onto as many target points as it has itself, and leave the rest.
+    n_directions, rng
+        How many slices to solve, by default 50 for each dimension, and their seed.
+
+    Returns
+    -------
+    Cloud
+        The moved points, in the order and with the masses of the source.
+
+    Examples
+    --------
+    >>> target = Cloud([[0.0, 1.0], [4.0, 1.0], [50.0, 50.0]])
+    >>> transport(Cloud([[4.0, 0.0], [0.0, 0.0]]), target, partial=True).points.round(6) + 0.0
+    array([[4., 1.],
+           [0., 1.]])
+    """
+    start, goal = _inputs.pair(source, target, space, partial)
+    count = _FRAMES * start.ndim if n_directions is None else n_directions
+    count = checks.whole_number(count, "n_directions")
+    filled = goal if goal.masses.all() else Cloud(*_filled(goal))
+    (moving, fixed), units = _inputs.working_points([start, filled])
+    frames = _directions.frames(
+        count if start.ndim > 1 else 1, start.ndim, np.random.default_rng(rng)
+    )
+
+    with serial_blas(), progress("Slicing", count) as bar:
+        advect(moving, fixed, frames, partial, bar.update)
+    return Cloud(units.restore(moving.coordinates, start.points.dtype), start.masses)
+
+
+def _filled(cloud: Cloud) -> tuple[np.ndarray, np.ndarray]:
+    return cloud.points[cloud.masses > 0], cloud.masses[cloud.masses > 0]
+
+
+def advect(
+    moving: Points,
+    target: Points,
+    frames: Iterable[np.ndarray],
+    partial: bool,
+    report: Callable[[int], object] = lambda _: None,
+) -> None:
+    """Move points, in place, by the mean of their shifts along each set of directions in turn.
+
+    A set is one or more orthonormal frames, stacked. Averaging over several makes straighter paths.
+    """
+    ndim, done = len(moving.coordinates), 0
+    nothing = np.empty((0, ndim))
+    goals: list[Slices] = []
+
+    def solve(directions: np.ndarray, goal: Slices) -> np.ndarray:
+        return _slices.shifts(directions @ moving.coordinates, moving.masses, goal, partial)
+
+    def cut(frame: np.ndarray) -> list[np.ndarray]:
+        return [frame[block] for block in _slices.blocks(len(frame), target)]
+
+    for frame, following in pairwise(chain([nothing], frames, [nothing])):
+        # Sorting the target for the following frame fills the threads that this one leaves idle.
+        tasks: list[Any] = [bind(solve, *task) for task in zip(cut(frame), goals, strict=True)]
+        tasks += [bind(_slices.project, target, directions) for directions in cut(following)]
+        results = parallel_map(call, tasks)
+        shifts, goals = results[: len(goals)], results[len(goals) :]
+        if shifts:
+            moving.coordinates[:] += (frame.T * min(1, ndim / len(frame))) @ np.concatenate(shifts)
+            report(done := done + len(frame))
