@@ -1,3 +1,5 @@
+import gzip
+
 import numpy as np
 import pytest
 from astropy.io import fits
@@ -74,3 +76,11 @@ def test_public_samples(data):
     for name, cause in [("tb", "no image"), ("blank", "blank"), ("compressed_with_nan", "blank")]:
         with pytest.raises(InputError, match=cause):
             io.read_stack(folder / f"{name}.fits")
+
+
+def test_a_gzipped_bomb_is_refused_from_its_header(tmp_path):
+    header = fits.PrimaryHDU(np.zeros((2, 2))).header
+    header.update(NAXIS1=40_000, NAXIS2=40_000)
+    (tmp_path / "a.fits.gz").write_bytes(gzip.compress(header.tostring().encode()))
+    with pytest.raises(InputError, match="40000 x 40000 values, over the limit"):
+        io.read_stack(tmp_path / "a.fits.gz")

@@ -62,10 +62,20 @@ def test_exif_orientation_matches_pillow(tmp_path, orientation):
     assert_allclose(io.read_histograms(path).masses[0] * 255, upright, atol=1.001)
 
 
-def test_float_tiff_pages_are_measurements_and_never_inverted(tmp_path):
-    stack = 100 + np.random.default_rng(0).random((5, 6, 7), np.float32)
-    tifffile.imwrite(tmp_path / "a.tif", stack, photometric="minisblack")
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("planes", [(3,), (4,), (5,), (2, 5)])
+def test_float_tiff_stacks_are_measurements_and_keep_their_axes(tmp_path, dtype, planes):
+    stack = 100 + np.random.default_rng(0).random((*planes, 6, 7), dtype)
+    tifffile.imwrite(tmp_path / "a.tif", stack)
     assert_array_equal(io.read_stack(tmp_path / "a.tif").masses, stack)
+
+
+def test_channels_of_a_hyperstack_are_not_taken_for_depth(tmp_path):
+    values = np.ones((5, 2, 6, 7), np.uint8)
+    tifffile.imwrite(tmp_path / "a.tif", values, imagej=True, metadata={"axes": "ZCYX"})
+    with pytest.raises(InputError, match="along ZCYX; save one channel"):
+        io.read_stack(tmp_path / "a.tif")
 
 
 def test_a_bomb_is_refused_from_its_header(tmp_path):

@@ -1,5 +1,6 @@
 """FITS images and cubes. astropy undoes scaling and compression, and turns blanks into NaN."""
 
+import gzip
 import math
 from pathlib import Path
 from string import digits
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from remblai._core.errors import InputError
-from remblai.io.contents import Contents, Source, check_size, shape_text
+from remblai.io.contents import MOST_VALUES, Contents, Source, check_size, shape_text
 
 WRITES = (".fits", ".fit", ".fts", ".fits.gz")
 READS = (*WRITES, ".fit.gz", ".fz")
@@ -22,6 +23,7 @@ def read(source: Source) -> Contents:
     """Read the science image, or stack a series of like-named extensions."""
     from astropy.io import fits
 
+    check_packing(source)
     with fits.open(source.path, memmap=False) as hdus:
         chosen = _choose(hdus, source)
         check_size((len(chosen), *chosen[0].shape), source)
@@ -32,6 +34,23 @@ def read(source: Source) -> Contents:
         if values.ndim == 3:
             wavelengths, unit = _wavelengths(hdus, chosen[0].header, len(values))
     return Contents(values, ndim, wavelengths=wavelengths, wavelength_unit=unit)
+
+
+def check_packing(source: Source) -> None:
+    """Refuse a gzipped file that unpacks to too much. astropy would go through all of it first."""
+    from astropy.io import fits
+
+    with source.path.open("rb") as file:
+        if file.read(2) != b"\x1f\x8b":
+            return
+    with gzip.open(source.path) as file:
+        block = file.read(2880)
+        if not block.startswith(b"SIMPLE"):
+            raise InputError(f"{source} does not unpack to a FITS file")
+        header = fits.Header.fromstring(block)
+        check_size([header[f"NAXIS{axis}"] for axis in range(header["NAXIS"], 0, -1)], source)
+        if file.seek(8 * MOST_VALUES) == 8 * MOST_VALUES:
+            raise InputError(f"{source} unpacks to over {8 * MOST_VALUES:,} bytes; split it")
 
 
 def _choose(hdus: Any, source: Source) -> list[Any]:

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from remblai._core.errors import InputError
-from remblai.io import hdr, pictures
+from remblai.io import hdr, pictures, tiff_arrays
 from remblai.io.contents import Contents, Ink, Source
 
 READS = (*pictures.READS, *hdr.SUFFIXES)
@@ -17,12 +17,11 @@ _PAPER = 0.9  # A border at least this bright is the paper of a drawing.
 
 def read(source: Source) -> Contents:
     """Read a picture's masses, upright and from 0 to 1, with one plane for each page."""
-    is_hdr = source.path.suffix.lower() in hdr.SUFFIXES
-    pixels = hdr.read(source)[None] if is_hdr else pictures.read_pages(source)[0]
+    pixels = _pixels(source)
     # Signed and floating-point pixels are measurements, with no white level.
     measured = pixels.dtype.kind != "u"
     white = 1 if measured else np.iinfo(pixels.dtype).max
-    opacity = np.broadcast_to(1.0, pixels.shape[:3])
+    opacity = np.broadcast_to(1.0, pixels.shape[:-1])
     if pixels.shape[-1] in (2, 4):
         pixels, opacity = pixels[..., :-1], pixels[..., -1] / white
     if pixels.shape[-1] not in (1, 3):
@@ -34,12 +33,21 @@ def read(source: Source) -> Contents:
     if ink == "auto":
         ink = "light" if measured else _likely_ink(shade, opacity)
     masses = ink_masses(shade, opacity, ink)
-    return Contents(masses[0] if len(masses) == 1 else masses, ndim=2, ink=ink, colour=is_colour)
+    masses = masses[0] if len(masses) == 1 else masses
+    return Contents(masses, ndim=2 if masses.ndim < 4 else 3, ink=ink, colour=bool(is_colour))
+
+
+def _pixels(source: Source) -> np.ndarray:
+    suffix = source.path.suffix.lower()
+    if suffix in hdr.SUFFIXES:
+        return hdr.read(source)[None]
+    values = tiff_arrays.read(source) if suffix in pictures.TIFF else None
+    return pictures.read_pages(source)[0] if values is None else values
 
 
 def _border_level(planes: np.ndarray) -> float:
-    edges = [planes[:, 0], planes[:, -1], planes[:, :, 0], planes[:, :, -1]]
-    return float(np.median(np.concatenate(edges, axis=1)))
+    edges = [planes[..., 0, :], planes[..., -1, :], planes[..., 0], planes[..., -1]]
+    return float(np.median(np.concatenate(edges, axis=-1)))
 
 
 def _likely_ink(shade: np.ndarray, opacity: np.ndarray) -> Ink:

@@ -42,7 +42,9 @@ def read_pages(source: Source, first_only: bool = False) -> tuple[np.ndarray, by
     encoded = source.path.read_bytes()
     try:
         strip = pyvips.Image.new_from_buffer(encoded, "", fail_on="truncated")
-    except pyvips.Error:
+    except pyvips.Error as error:
+        if "known format" not in error.detail:
+            raise
         raise ValueError("it is damaged, or not the kind of picture that its name says") from None
     height, width, count = strip.height, strip.width, 1 if first_only else strip.get_n_pages()
     check_pixels(height, width, source)
@@ -56,8 +58,10 @@ def read_pages(source: Source, first_only: bool = False) -> tuple[np.ndarray, by
     # Editors often leave a colour profile on a picture that they have made grey.
     if profile and profile[16:20] != (b"GRAY" if strip.bands < 3 else b"RGB "):
         profile = None
+    if not strip.get_typeof("orientation") or strip.get("orientation") == 1:
+        return strip.numpy().reshape(count, height, width, -1), profile
     pages = [strip.crop(0, index * height, width, height).autorot() for index in range(count)]
-    return np.stack([np.atleast_3d(page.numpy()) for page in pages]), profile
+    return np.stack([page.numpy().reshape(page.height, page.width, -1) for page in pages]), profile
 
 
 def _read_with_pillow(source: Source) -> np.ndarray:
