@@ -1,0 +1,113 @@
+"""A fitted change of colours, and how it is laid on a picture.
+
+The change has a linear part, which never stretches, and a rest. Only the rest can amplify noise or
+open the steps between 8-bit levels, so only its displacement is smoothed over the picture, among
+nearby pixels of like colour. Detail stays, since the pixels themselves are never blurred.
+"""
+
+from dataclasses import dataclass, field
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from remblai._core import checks
+from remblai._core.arrays import is_foreign, to_numpy
+from remblai._core.errors import InputError
+from remblai._core.threads import parallel_map, serial_blas, spans
+from remblai.apps.color import _kernels, _pixels
+from remblai.apps.color._lattice import Lattice
+from remblai.results import Result
+
+_TILE = 384
+_MOST_LUT_SIZE = 256  # That of the .cube format.
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Grade(Result):
+    """A change of colours, as found by `fit`.
+
+    Attributes
+    ----------
+    weights
+        The share of each reference in the colours that were aimed at.
+    edge
+        Colours that differ by this much, with white at one, are not smoothed together.
+    """
+
+    weights: np.ndarray
+    strength: float
+    edge: float
+    matrix: np.ndarray = field(repr=False)
+    lattice: Lattice = field(repr=False)
+    limits: tuple[float, float] = field(repr=False)
+    linear: bool = field(repr=False)
+
+    def apply(self, image: Any, *, mask: Any = None, smooth: bool = True) -> np.ndarray:
+        """Return the graded picture, in the shape and dtype of `image` and with its alpha.
+
+        `mask` says how much of the change each pixel gets. Without `smooth`, each pixel's new
+        colour depends on its old one alone, as in `lut`.
+        """
+        source = _pixels.picture(image, "image", self.linear)
+        cover = _pixels.cover(mask, source, "mask")
+        result = np.array(to_numpy(image) if is_foreign(image) else image)
+        height, width, n_channels = source.colours.shape
+        painted = np.atleast_3d(result)[..., :n_channels]
+        # The smoothing reaches 3 pixels in a thumbnail, and 31 from 1024 pixels a side.
+        n_gaps = min(max(max(height, width).bit_length() - 6, 2), 5) if smooth else 0
+
+        def paint(tile: tuple[slice, slice]) -> None:
+            colours, shifts = self._shifts(source, tile, n_gaps)
+            shifts *= self.strength if cover is None else self.strength * cover[tile]
+            if source.linear:
+                shifts = _pixels.decoded(colours + shifts) - _pixels.decoded(colours)
+            for channel in range(n_channels):
+                old = source.colours[tile][..., channel]
+                painted[tile][..., channel] = _shifted(old, shifts[channel], source.white)
+
+        with serial_blas():
+            parallel_map(paint, list(product(spans(height, _TILE), spans(width, _TILE))))
+        return result
+
+    def lut(self, size: int = 33) -> np.ndarray:
+        """Return the new colour of an even lattice from black to white, indexed [r, g, b]."""
+        if checks.whole_number(size, "size", least=2) > _MOST_LUT_SIZE:
+            raise InputError(f"size must be at most {_MOST_LUT_SIZE}, not {size}")
+        colours = np.indices((size,) * 3, np.float32).reshape(3, -1) / np.float32(size - 1)
+        graded = np.clip(colours + self.matrix @ colours + self.lattice.at(colours), 0, 1)
+        return (colours + self.strength * (graded - colours)).T.reshape(size, size, size, 3)
+
+    def _shifts(
+        self, source: _pixels.Picture, tile: tuple[slice, slice], n_gaps: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the colours of a tile and their displacements, as planes."""
+        margin = 2**n_gaps - 1
+        planes = _with_margin(source, tile, margin)
+        colours = planes.reshape(3, -1)
+        shifts = self.lattice.at(colours)
+        # Doubling gaps add up to a tent. Rows are laid end to end, which spoils only the margin.
+        scratch = np.empty_like(colours[:2])
+        for power, stride in product(range(n_gaps), (1, planes.shape[2])):
+            _kernels.exchange(colours, stride << power, self.edge, shifts, scratch)
+        shifts += self.matrix @ colours
+        inner = (slice(None), *(slice(margin, side - margin) for side in planes.shape[1:]))
+        colours, shifts = planes[inner], shifts.reshape(planes.shape)[inner]
+        # A colour may stay outside the limits, but is not pushed there.
+        np.maximum(shifts, np.minimum(self.limits[0] - colours, 0), out=shifts)
+        return colours, np.minimum(shifts, np.maximum(self.limits[1] - colours, 0), out=shifts)
+
+
+def _with_margin(source: _pixels.Picture, tile: tuple[slice, slice], margin: int) -> np.ndarray:
+    """Return a tile's working colours with those around it, mirrored at the picture's border."""
+    window, missing = [], [(0, 0)]
+    for span, side in zip(tile, source.colours.shape, strict=False):
+        start, stop = span.start - margin, span.stop + margin
+        window.append(slice(max(start, 0), stop))
+        missing.append((max(-start, 0), max(stop - side, 0)))
+    planes = source.working(source.colours[tuple(window)])
+    return np.pad(planes, missing, "symmetric") if np.any(missing) else planes
+
+
+def _shifted(old: np.ndarray, shifts: np.ndarray, white: int) -> np.ndarray:
+    return old + shifts if white == 1 else np.clip(np.rint(old + white * shifts), 0, white)

@@ -1,0 +1,106 @@
+"""Pictures of any depth, and the working colours read from them: float32 planes, white at one."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from remblai._core import checks
+from remblai._core.arrays import is_foreign, to_numpy
+from remblai._core.errors import InputError
+
+LUMA = np.array([0.2126, 0.7152, 0.0722], np.float32)  # ITU-R BT.709
+_MOST_PIXELS = 2**29
+_SHOULDER = 1.055 / 2.4  # The slope of the sRGB curve at white.
+
+
+class Picture(NamedTuple):
+    """A view of the caller's array as (h, w, 1 or 3) `colours`, and its `alpha` if it has any."""
+
+    colours: np.ndarray
+    alpha: np.ndarray | None
+    white: int
+    linear: bool
+
+    def working(self, colours: np.ndarray) -> np.ndarray:
+        """Turn some of this picture's colours, shaped (..., 1 or 3), into planes (3, ...)."""
+        planes = np.empty((3, *colours.shape[:-1]), np.float32)
+        planes[:] = np.moveaxis(colours, -1, 0)
+        planes /= self.white
+        return encoded(planes) if self.linear else planes
+
+    def sample(self, cover: np.ndarray | None, jitter: np.ndarray, name: str) -> np.ndarray:
+        """Return rows and columns, one from each equal share of the opacity under `cover`."""
+        height, width = self.colours.shape[:2]
+        if self.alpha is not None:
+            opacity = np.maximum(self.alpha, 0, dtype=np.float32)
+            cover = opacity if cover is None else cover * opacity
+        levels = (np.arange(len(jitter)) + jitter) / len(jitter)
+        if cover is None:
+            return np.array(np.divmod((levels * height * width).astype(int), width))
+        ends = np.cumsum(cover, dtype=np.float64)
+        if ends[-1] == 0:
+            raise InputError(f"{name} is wholly transparent or masked out; leave some pixels in")
+        return np.array(np.divmod(np.searchsorted(ends, levels * ends[-1], "right"), width))
+
+
+def picture(given: Any, name: str, linear: bool) -> Picture:
+    """Check an array of grey or RGB pixels, with or without alpha."""
+    array = to_numpy(given) if is_foreign(given) else np.asarray(given)
+    if array.ndim not in (2, 3) or array.size == 0 or np.atleast_3d(array).shape[2] > 4:
+        raise InputError(
+            f"{name} has shape {array.shape}; give a picture shaped (h, w), (h, w, 3) or (h, w, 4)"
+        )
+    if array.shape[0] * array.shape[1] > _MOST_PIXELS:
+        raise InputError(f"{name} is over the limit of {_MOST_PIXELS:,} pixels; shrink it")
+    bands, white = np.atleast_3d(array), _white(array, name)
+    if bands.shape[2] in (2, 4):
+        return Picture(bands[..., :-1], bands[..., -1], white, linear)
+    return Picture(bands, None, white, linear)
+
+
+def _white(array: np.ndarray, name: str) -> int:
+    if array.dtype.kind == "u" and array.dtype.itemsize <= 2:
+        return int(np.iinfo(array.dtype).max)
+    if array.dtype.kind == "f":
+        checks.finite_array(array, name)
+        return 1
+    if (
+        array.dtype.kind in "iu"
+        and array.dtype.itemsize > 1
+        and 0 <= array.min() <= array.max() < 256
+    ):
+        return 255
+    raise InputError(
+        f"{name} has {array.dtype} pixels whose white is unknown; "
+        "give uint8, uint16, or floats with white at one"
+    )
+
+
+def cover(mask: Any, of: Picture, name: str) -> np.ndarray | None:
+    """Return a mask as float32 from 0 to 1. Integers that go past 1 are read like pixels."""
+    if mask is None:
+        return None
+    array = to_numpy(mask) if is_foreign(mask) else np.asarray(mask)
+    if array.shape != of.colours.shape[:2]:
+        raise InputError(
+            f"{name} has shape {array.shape} but its picture has {of.colours.shape[:2]}; "
+            "give one value for each pixel"
+        )
+    white = 1 if array.dtype.kind in "biu" and array.max() <= 1 else _white(array, name)
+    if array.min() < 0 or array.max() > white:
+        raise InputError(f"{name} has values outside 0 to {white}; clip or rescale it")
+    return np.divide(array, white, dtype=np.float32)
+
+
+def encoded(light: np.ndarray) -> np.ndarray:
+    """Apply the sRGB curve, continued past white by a logarithm so that a sun does not dominate."""
+    curve = 1.055 * np.clip(light, 0, 1) ** (1 / 2.4) - 0.055
+    curve += _SHOULDER * np.log(np.maximum(light, 1))
+    return np.where(light <= 0.0031308, 12.92 * light, curve)
+
+
+def decoded(shown: np.ndarray) -> np.ndarray:
+    """Undo `encoded`."""
+    curve = ((np.clip(shown, 0, 1) + 0.055) / 1.055) ** 2.4
+    curve *= np.exp(np.maximum(shown - 1, 0) / _SHOULDER)
+    return np.where(shown <= 0.04045, shown / 12.92, curve)

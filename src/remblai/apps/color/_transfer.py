@@ -1,0 +1,175 @@
+"""Colour transfer: sample both pictures, transport the samples, and extend that to every colour."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+
+from remblai._core.errors import InputError
+from remblai._core.threads import serial_blas
+from remblai.apps.color import _pixels
+from remblai.apps.color._grade import Grade
+from remblai.apps.color._mapping import colour_map
+from remblai.apps.color._pixels import Picture
+
+_SAMPLES = 2**15
+_FEWEST_SAMPLES = 2**11
+_MOST_SURPLUS = 10
+_EDGE_RADII = (0.2, 0.75)  # The range of `Grade.edge`, in radii of the picture's colours.
+_EDGE_NOISE = 2.3  # In median second differences: about seven standard deviations of noise.
+_EDGE_LEVELS = 10  # The least edge in an integer picture, well above its steps.
+
+
+def transfer(
+    image: Any,
+    reference: Any,
+    *,
+    mask: Any = None,
+    reference_mask: Any = None,
+    strength: float = 1.0,
+    surplus: float = 0.0,
+    linear: bool = False,
+    smooth: bool = True,
+    rng: Any = 0,
+) -> np.ndarray:
+    """Return `image` in the colours of `reference`, with its own shape, dtype and alpha.
+
+    Parameters
+    ----------
+    image
+        Shaped (h, w) or (h, w, 3), or with alpha as one more channel: uint8, uint16, or floats
+        with white at one. Transparent pixels do not count, and a grey picture stays grey.
+    reference
+        A picture of any size and depth. Given a list, the colours are those of the barycenter of
+        the references that is nearest to `image`.
+    mask, reference_mask
+        How much each pixel counts, from 0 to 1 or as 8- or 16-bit shades. `mask` also says how
+        much of the change a pixel gets. Several references take a list of masks.
+    strength
+        From 0, which changes nothing, to 1.
+    surplus
+        For partial transfer: with 0.2 the reference counts as 20% larger than the image, which
+        can then leave out the colours that suit it least.
+    linear
+        Whether the pixels are amounts of light, as in HDR files, and not encoded for display.
+    smooth
+        Smooth the change within the image's edges, against banding and amplified noise.
+    rng
+        The seed of the samples and the slices.
+
+    Examples
+    --------
+    >>> ramp = np.linspace(0, 1, 64 * 64).reshape(64, 64, 1)
+    >>> dull, warm = np.uint8(100 + ramp * [50, 50, 50]), np.uint8(ramp * [240, 160, 80])
+    >>> transfer(dull, warm).mean(axis=(0, 1)).round(-1)
+    array([120.,  80.,  40.])
+    """
+    grade = fit(
+        image,
+        reference,
+        mask=mask,
+        reference_mask=reference_mask,
+        strength=strength,
+        surplus=surplus,
+        linear=linear,
+        rng=rng,
+    )
+    return grade.apply(image, mask=mask, smooth=smooth)
+
+
+def fit(
+    image: Any,
+    reference: Any,
+    *,
+    mask: Any = None,
+    reference_mask: Any = None,
+    strength: float = 1.0,
+    surplus: float = 0.0,
+    linear: bool = False,
+    rng: Any = 0,
+) -> Grade:
+    """Return the change that `transfer` makes, to lay on other pictures or export as a table.
+
+    Examples
+    --------
+    >>> photo = np.random.default_rng(0).random((32, 32, 3))
+    >>> fit(photo, photo / 2).lut(3)[1, 1, 1].round(2)
+    array([0.25, 0.25, 0.25], dtype=float32)
+    """
+    strength, surplus = _within(strength, "strength", 1), _within(surplus, "surplus", _MOST_SURPLUS)
+    source = _pixels.picture(image, "image", linear)
+    references = _references(reference, reference_mask, linear)
+    generator = np.random.default_rng(rng)
+    largest = max(item.colours[..., 0].size for item in (source, *(r for r, _, _ in references)))
+    count = min(max(largest, _FEWEST_SAMPLES), _SAMPLES)
+    # With one jitter for all, a picture that is its own reference stays exactly as it is.
+    jitter = generator.random(round(count * (1 + surplus)))
+
+    places = source.sample(_pixels.cover(mask, source, "mask"), jitter[:count], "image")
+    colours = source.working(source.colours[*places])
+    with serial_blas():
+        palettes = [_palette(*item, jitter, source, colours) for item in references]
+        weights, goals = np.ones(1), palettes[0]
+        if len(palettes) > 1:
+            from remblai.apps.color._blend import nearest_blend  # It brings in the entropic side.
+
+            weights, goals = nearest_blend(colours, palettes, generator)
+        matrix, lattice = colour_map(colours, goals, surplus > 0, generator)
+    limits = min(0.0, float(goals.min())), max(1.0, float(goals.max()))
+    return Grade(weights, strength, _edge(source, places, colours), matrix, lattice, limits, linear)
+
+
+def _within(value: Any, name: str, most: float) -> float:
+    if not isinstance(value, numbers.Real) or not 0 <= float(value) <= most:
+        raise InputError(f"{name} must be a number from 0 to {most}, not {value!r}")
+    return float(value)
+
+
+def _references(given: Any, masks: Any, linear: bool) -> list[tuple[Picture, Any, str]]:
+    """Return each reference with its cover and its name."""
+    listed = isinstance(given, list | tuple) and all(hasattr(item, "shape") for item in given)
+    if listed or getattr(given, "ndim", None) == 4:
+        masks = [None] * len(given) if masks is None else masks
+        if not 0 < len(given) == len(masks):
+            raise InputError("give at least one reference, and a mask or None for each of them")
+        suffixes = [f"[{index}]" for index in range(len(given))]
+    else:
+        given, masks, suffixes = [given], [masks], [""]
+    references = []
+    for item, mask, suffix in zip(given, masks, suffixes, strict=True):
+        picture = _pixels.picture(item, name := f"reference{suffix}", linear)
+        references.append((picture, _pixels.cover(mask, picture, f"reference_mask{suffix}"), name))
+    return references
+
+
+def _palette(
+    reference: Picture,
+    cover: Any,
+    name: str,
+    jitter: np.ndarray,
+    source: Picture,
+    colours: np.ndarray,
+) -> np.ndarray:
+    """Return a sample of a reference's colours, or of its greys if the source has no others."""
+    palette = reference.working(reference.colours[*reference.sample(cover, jitter, name)])
+    mixed = (source.white == 1) != (reference.white == 1)
+    if mixed and not source.linear and max(np.median(palette), np.median(colours)) > 2:
+        raise InputError(
+            f"one of image and {name} is in integers and the other in floats far above 1; "
+            "scale floats so that white is 1"
+        )
+    if source.colours.shape[2] < reference.colours.shape[2]:
+        palette[:] = _pixels.LUMA @ palette
+    return palette
+
+
+def _edge(source: Picture, places: np.ndarray, colours: np.ndarray) -> float:
+    """Return a difference of colour that is above the noise, yet small among the colours."""
+    radius = np.sqrt(colours.var(axis=1).sum())
+    rows, columns = places
+    # Two pixels apart, because demosaicing and compression make neighbours share their noise.
+    below, beside = (places + 2) % np.array(source.colours.shape[:2])[:, None]
+    corners = source.working(source.colours[[below, rows, below], [columns, beside, beside]])
+    twists = np.linalg.norm(colours - corners[:, 0] - corners[:, 1] + corners[:, 2], axis=0)
+    edge = np.clip(_EDGE_NOISE * np.median(twists), *np.multiply(_EDGE_RADII, radius))
+    return max(float(edge), _EDGE_LEVELS / source.white if source.white > 1 else 1e-9)

@@ -1,0 +1,48 @@
+"""The figure of a registration."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from remblai._core.arrays import to_numpy
+from remblai.spaces.cloud import Cloud
+
+_MOST_POINTS = 5000
+
+
+def alignment(registration: Any, source: Any, target: Any) -> Figure:
+    """Draw two clouds before and after a registration; in 3-D, from two sides.
+
+    Parameters
+    ----------
+    registration
+        What `apps.registration.align` returned.
+    source, target
+        What it was given.
+    """
+    source, target = _thinned(source), _thinned(target)
+    fit = f"overlap {registration.overlap:.0%}, residual {registration.residual:.3g}"
+    stages = {"before": source, f"after: {fit}": registration.apply(source)}
+    views = [(0, 1), (2, 1)][: source.shape[1] - 1]
+    size = float(np.clip(150 / len(target) ** 0.5, 2, 7))
+
+    figure = Figure(figsize=(9, 4.5 * len(views)), dpi=100)
+    figure.subplots_adjust(0.02, 0.02, 0.98, 1 - 0.08 / len(views), 0.04, 0.04)
+    panels = figure.subplots(len(views), 2, squeeze=False)
+    for column, (title, points) in enumerate(stages.items()):
+        panels[0, column].set_title(title)
+        for axes, view in zip(panels[:, column], views, strict=True):
+            for name, cloud in (("target", target), ("source", points)):
+                axes.plot(*cloud[:, view].T, ".", markersize=size, markeredgewidth=0, label=name)
+            axes.set(xticks=[], yticks=[])
+            axes.set_aspect("equal", "datalim")
+            axes.text(0.02, 0.02, " – ".join("xyz"[i] for i in view), transform=axes.transAxes)
+    panels[0, 0].legend(loc="upper right", markerscale=12 / size)
+    return figure
+
+
+def _thinned(given: Any) -> np.ndarray:
+    points = to_numpy((given if isinstance(given, Cloud) else Cloud(given)).points)
+    count = min(len(points), _MOST_POINTS)
+    return points[np.random.default_rng(0).choice(len(points), count, replace=False)]

@@ -1,0 +1,36 @@
+"""The figure of a colour transfer."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+_MOST_PIXELS = 800  # On a side.
+_DOTS = 3000
+
+
+def recoloring(image: Any, reference: Any, result: Any) -> Figure:
+    """Draw a picture, its reference or list of them, and the result, each above its colours."""
+    references = reference if isinstance(reference, list | tuple) else [reference]
+    titles = ["image", *["reference"] * len(references), "result"]
+    figure = Figure(figsize=(3.6 * len(titles), 6), dpi=100, layout="constrained")
+    columns = figure.subplots(2, len(titles)).T
+    for (top, bottom), picture, title in zip(
+        columns, (image, *references, result), titles, strict=True
+    ):
+        shown = _shown(picture)
+        top.imshow(shown)
+        top.set(title=title, xticks=[], yticks=[])
+        dots = np.random.default_rng(0).choice(shown.reshape(-1, 3), _DOTS)
+        bottom.scatter(dots[:, 0], dots[:, 2], c=dots, s=6, linewidths=0)
+        bottom.set(xlim=(0, 1), ylim=(0, 1), xlabel="red", ylabel="blue", aspect=1, facecolor="0.9")
+    return figure
+
+
+def _shown(picture: Any) -> np.ndarray:
+    """Return a small RGB copy with white at one."""
+    bands = np.atleast_3d(picture)
+    stride = -(-max(bands.shape[:2]) // _MOST_PIXELS)
+    colours = bands[::stride, ::stride][..., [0, 1, 2] if bands.shape[2] > 2 else [0, 0, 0]]
+    white = 1 if bands.dtype.kind == "f" else 65535 if bands.dtype == np.uint16 else 255
+    return np.clip(colours / white, 0, 1)

@@ -1,0 +1,145 @@
+import numpy as np
+import pytest
+from scipy.spatial import KDTree
+from scipy.spatial.transform import Rotation
+
+from remblai import Cloud, InputError, io
+from remblai.apps.registration import align
+
+
+def surface(size, ndim, rng):
+    """A closed, lumpy curve or surface with no symmetry."""
+    directions = rng.normal(size=(size, ndim))
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    waves = np.random.default_rng(5).normal(0, 2.5, (ndim, 6))
+    return directions * (1 + 0.12 * np.sin(directions @ waves + np.arange(6)).sum(axis=1))[:, None]
+
+
+def rotation(ndim, rng):
+    if ndim == 3:
+        return Rotation.random(rng=rng).as_matrix()
+    return Rotation.from_euler("z", rng.uniform(-np.pi, np.pi)).as_matrix()[:2, :2]
+
+
+def crop(points, share, rng):
+    heights = points @ rng.normal(size=points.shape[1])
+    return points[heights <= np.quantile(heights, share)]
+
+
+def degrees_between(first, second):
+    return np.degrees(np.linalg.norm(first - second) / 2**0.5)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("scale", [False, True])
+@pytest.mark.parametrize("ndim", [2, 3])
+def test_a_noisy_crop_is_found_from_any_pose(ndim, scale, seed):
+    rng = np.random.default_rng(seed)
+    part = crop(surface(2000, ndim, rng), 0.8, rng)
+    turn, factor = rotation(ndim, rng), 2 ** rng.uniform(-1, 1) if scale else 1
+    source = (part + rng.normal(0, 0.005, part.shape) - 7) @ turn / factor
+    found = align(Cloud(source), Cloud(surface(3000, ndim, rng)), scale=scale)
+    assert degrees_between(found.rotation, turn) < 1
+    assert found.scale == pytest.approx(factor, rel=0.01 * scale)
+    assert np.abs(found.apply(source) - part).max() < 0.04
+    assert found.overlap > 0.95
+
+
+@pytest.mark.parametrize(("source_share", "target_share"), [(1, 0.6), (0.4, 1), (0.85, 0.85)])
+def test_either_cloud_may_be_a_part(source_share, target_share):
+    rng = np.random.default_rng(0)
+    source, target = (crop(surface(4000, 3, rng), s, rng) for s in (source_share, target_share))
+    turn = rotation(3, rng)
+    found = align(source @ turn + 3, target)
+    assert degrees_between(found.rotation, turn) < 1
+    assert found.overlap == pytest.approx(target_share, abs=0.12)
+
+
+@pytest.mark.parametrize("ndim", [2, 3])
+def test_the_scale_does_not_collapse(ndim):
+    points = np.random.default_rng(0).random((200, ndim))
+    found = align(1.5 * points + [4, 3, 2][:ndim], points, scale=True)
+    assert found.scale == pytest.approx(2 / 3, rel=1e-9)
+    np.testing.assert_allclose(found.rotation, np.eye(ndim), atol=1e-9)
+    assert found.residual < 1e-9
+
+
+def test_a_mirror_image_gets_a_rotation_and_a_poor_overlap():
+    target = surface(6000, 3, np.random.default_rng(0))
+    found = align(target * [1, 1, -1], target, scale=True)
+    assert np.linalg.det(found.rotation) == pytest.approx(1)
+    assert 0.5 < found.scale < 2
+    assert found.overlap < 0.9
+
+
+def test_a_pose_where_only_projections_match_is_left():
+    """Inside a closed surface, a small part has a match on every line but none in space."""
+    rng = np.random.default_rng(0)
+    target = surface(4000, 3, rng)
+    part = crop(target, 0.3, rng)
+    found = align(part - part.mean(axis=0), target)
+    np.testing.assert_allclose(found.translation, part.mean(axis=0), atol=1e-6)
+
+
+def test_a_part_of_a_solid_is_found_point_for_point():
+    rng = np.random.default_rng(0)
+    target = np.indices((30, 20)).reshape(2, -1).T + rng.normal(0, 0.15, (600, 2))
+    target = target[(target[:, 0] > 10) | (target[:, 1] > 8)]
+    part = crop(target, 0.8, rng)
+    source = part @ rotation(2, rng) * 1.3
+    np.testing.assert_allclose(align(source, target, scale=True).apply(source), part, atol=1e-6)
+
+
+def test_strays_duplicates_and_survey_coordinates_do_no_harm():
+    rng = np.random.default_rng(0)
+    points, turn = surface(2000, 3, rng), rotation(3, rng)
+    source = np.vstack([points, np.tile(points[:1], (3000, 1)), rng.normal(0, 500, (40, 3))]) @ turn
+    found = align(source, points + 5e6, scale=True)
+    np.testing.assert_allclose(found.apply(points @ turn), points + 5e6, rtol=0, atol=1e-6)
+
+
+def test_a_symmetric_shape_is_turned_least():
+    square = np.indices((8, 8)).reshape(2, -1).T
+    assert align(square + 20.5, square).angle < 1e-6
+
+
+def test_the_report_is_what_a_tree_measures():
+    rng = np.random.default_rng(0)
+    source, target = surface(900, 3, rng), crop(surface(3000, 3, rng), 0.8, rng)
+    found = align(source, target)
+    homogeneous = np.column_stack([source, np.ones(900)]) @ found.matrix.T
+    distances = KDTree(target).query(homogeneous[:, :3])[0]
+    near = distances[distances <= found.tolerance]
+    assert found.overlap == len(near) / 900
+    assert found.residual == pytest.approx(np.mean(near**2) ** 0.5)
+
+
+@pytest.mark.parametrize(
+    "points",
+    [[[0, 0], [1, 0], [3, 0], [7, 0]], [[0, 0], [4, 0], [0, 1]], [[0, 0, 0], [4, 0, 0], [0, 1, 0]]],
+)
+def test_the_fewest_points_that_fix_a_pose_are_enough(points):
+    source = np.array(points) @ rotation(len(points[0]), np.random.default_rng(0)) + 2
+    np.testing.assert_allclose(align(source, points).apply(source), points, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("source", "words"),
+    [
+        (np.ones((50, 3)), "too few distinct"),
+        (np.outer(np.arange(9), [1, 2, 3.1]), "collinear"),
+        (np.eye(4), r"\(n, 3\)"),
+        (np.eye(3)[:, :2], "2-D but target in 3-D"),
+        (np.full((5, 3), np.nan), "NaN"),
+    ],
+)
+def test_bad_input_is_named(source, words):
+    with pytest.raises(InputError, match=words):
+        align(source, np.eye(3))
+
+
+def test_one_scan_of_the_bunny_lands_on_another(data):
+    found = align(*(io.read_cloud(data / "points" / f"bun{n}.ply") for n in ("045", "000")))
+    assert found.overlap > 0.9
+    assert found.residual < 6e-4  # The scanner's points are 0.5 mm apart.
+    assert abs(Rotation.from_matrix(found.rotation).as_rotvec(degrees=True)[1]) > 30

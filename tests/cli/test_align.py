@@ -1,0 +1,42 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from remblai import io
+
+TURN = np.array([[0, 0, 1], [1, 0, 0], [0, 1, 0]])
+
+
+@pytest.fixture
+def target(run):
+    points = np.random.default_rng(0).random((300, 3)) ** 2 * [3, 2, 1]
+    np.savetxt("target.pts", points, fmt="v %.17g %.17g %.17g")
+    np.savetxt("source.xyz", (points - 1) @ TURN / 2)
+    return points
+
+
+@pytest.mark.parametrize("output", ["moved.ply", "moved.obj"])
+def test_it_writes_the_moved_points_and_a_figure(run, target, output):
+    fields = json.loads(run(f"align source.xyz target.pts --scale -o {output} --json").stdout)
+    np.testing.assert_allclose(io.read_cloud(output).points, target, atol=1e-9)
+    np.testing.assert_allclose(fields["rotation"], TURN, atol=1e-9)
+    np.testing.assert_allclose(fields["translation"], 1)
+    assert [fields[name] for name in ("scale", "angle", "overlap")] == pytest.approx([2, 120, 1])
+    assert Path(fields["figure"]).read_bytes().startswith(b"\x89PNG")
+
+
+def test_without_an_output_it_prints_the_matrix(run, target):
+    lines = run("align source.xyz target.pts --scale").stdout.splitlines()
+    np.testing.assert_allclose(np.loadtxt(lines[1:])[:3, :3], 2 * TURN, atol=1e-9)
+    assert len(list(Path().iterdir())) == 2
+
+
+def test_a_poor_fit_is_pointed_out(run, target):
+    np.savetxt("large.xyz", 30 * target)
+    assert "--scale" in run("align large.xyz target.pts").stderr
+
+
+def test_an_input_is_never_overwritten(run, target):
+    assert "overwrite" in run("align source.xyz target.pts -o source.xyz", status=2).stderr
