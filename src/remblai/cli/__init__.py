@@ -16,6 +16,8 @@ COMMANDS = (
     "encode",
     "decode",
     "barycenter",
+    "recolor",
+    "align",
 )
 
 app = typer.Typer(

@@ -7,6 +7,7 @@ from remblai._core.lazy import lazy_attributes
 if TYPE_CHECKING:
     from remblai.io.animations import write_animation
     from remblai.io.clouds import read_cloud, write_cloud
+    from remblai.io.cube import write_lut
     from remblai.io.histograms import Histograms, read_histograms, read_stack
     from remblai.io.meshes import read_mesh, read_vertex_function, write_mesh, write_vertex_function
     from remblai.io.outputs import write_histogram, write_stack
@@ -26,6 +27,7 @@ __all__ = [
     "write_animation",
     "write_cloud",
     "write_histogram",
+    "write_lut",
     "write_mesh",
     "write_photo",
     "write_stack",
@@ -53,5 +55,6 @@ __getattr__ = lazy_attributes(
         "write_stack": "outputs",
         "write_vertex_function": "meshes",
         "write_weights": "weights",
+        "write_lut": "cube",
     },
 )

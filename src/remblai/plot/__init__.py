@@ -5,8 +5,12 @@ from typing import TYPE_CHECKING
 from remblai._core.lazy import lazy_attributes
 
 if TYPE_CHECKING:
+    from remblai.plot.alignments import alignment
     from remblai.plot.dictionaries import dictionary
+    from remblai.plot.palettes import recoloring
 
-__all__ = ["dictionary"]
+__all__ = ["alignment", "dictionary", "recoloring"]
 
-__getattr__ = lazy_attributes(__name__, {"dictionary": "dictionaries"})
+__getattr__ = lazy_attributes(
+    __name__, {"dictionary": "dictionaries", "alignment": "alignments", "recoloring": "palettes"}
+)
