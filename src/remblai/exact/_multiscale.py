@@ -1,0 +1,108 @@
+"""Solve between points from coarse to fine.
+
+Each side is halved again and again, and a level has one point for each group. Splitting the nodes
+of a coarse tree gives a feasible fine tree that is nearly optimal, and the children of the likely
+coarse pairs are the likely fine ones. So a level needs only a few pivots for each node.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from remblai.exact import _basis, _rounds
+from remblai.exact._basis import Basis
+from remblai.exact._ground import Ground, Spared
+from remblai.exact._metric import Metric
+from remblai.exact._points import Points, group_starts
+from remblai.exact._pricing import Pairs
+
+
+class _Level(NamedTuple):
+    """Where one side's groups start, their centres, and their masses, a spare one included."""
+
+    starts: np.ndarray
+    points: np.ndarray
+    masses: np.ndarray
+
+
+def refine(ground: Points, masses: Pairs, effort: _rounds.Effort) -> tuple[Basis, Pairs]:
+    """Return a nearly optimal basis and the likely pairs, for points in k-d order.
+
+    If each side has one more mass than it has points, that is its spare node.
+    """
+    metric, (supply, demand) = ground.metric, _basis.perturbed(*masses)
+    rows, columns = _level(metric, ground.x, supply, 0), _level(metric, ground.y, demand, 0)
+    nodes = np.arange(len(rows.masses), dtype=np.int32)  # Each spare meets the other side's point.
+    basis = _basis.greedy(rows.masses, columns.masses, nodes, nodes[::-1].copy())
+    candidates = basis.rows, basis.columns
+    depth = (max(ground.shape) - 1).bit_length()
+    for level in range(1, depth + 1):
+        effort.done = 2.0 ** (level - depth - 1)
+        basis, candidates = _rounds.sketch(
+            _between(metric, rows, columns), basis, candidates, effort
+        )
+
+        finer = _level(metric, ground.x, supply, level)
+        basis, candidates = _split(_between(metric, finer, columns), basis, candidates, rows, finer)
+        rows, finer = finer, _level(metric, ground.y, demand, level)
+        basis, (finer_columns, same_rows) = _split(
+            _between(metric, finer, rows), basis.transposed, candidates[::-1], columns, finer
+        )
+        basis, candidates, columns = basis.transposed, (same_rows, finer_columns), finer
+    return basis, candidates
+
+
+def _level(metric: Metric, points: np.ndarray, masses: np.ndarray, depth: int) -> _Level:
+    count = len(points)
+    starts = group_starts(count, depth)
+    if len(starts) == count:
+        return _Level(starts, points, masses)
+    sums = np.add.reduceat(masses[:count], starts)
+    weights = masses[:count].real / np.repeat(sums.real, np.diff(starts, append=count))
+    centres = np.add.reduceat(points * weights[:, None], starts)
+    if metric.is_round:
+        lengths = np.linalg.norm(centres, axis=1, keepdims=True)
+        centres = np.divide(centres, lengths, out=points[starts], where=lengths > 1e-3)
+    return _Level(starts, centres, np.concatenate((sums, masses[count:])))
+
+
+def _between(metric: Metric, rows: _Level, columns: _Level) -> Ground:
+    ground = Points(metric, rows.points, columns.points, ordered=True)
+    return Spared(ground) if len(rows.masses) > len(rows.points) else ground
+
+
+def _split(
+    ground: Ground, basis: Basis, candidates: Pairs, coarse: _Level, fine: _Level
+) -> tuple[Basis, Pairs]:
+    """Return the basis and the candidates once each row has become its one or two children."""
+    if len(fine.starts) == len(coarse.starts):
+        return basis, candidates
+    spare = np.arange(len(fine.starts), len(fine.masses))
+    first = np.concatenate((np.searchsorted(fine.starts, coarse.starts), spare), dtype=np.int32)
+    last = np.append(first[1:], len(fine.masses)).astype(np.int32) - 1
+    is_heavier = fine.masses[first].real > np.sqrt(2) * fine.masses[last].real
+    light, heavy = np.where(is_heavier, last, first), np.where(is_heavier, first, last)
+
+    order = _by_preference(ground, basis, light, heavy)
+    finer = _basis.empty_basis(len(basis.flows) + len(fine.masses) - len(coarse.masses))
+    ordered = Basis(basis.rows[order], basis.columns[order], basis.flows[order])
+    _basis.split_rows(ordered, light, heavy, fine.masses, finer)
+
+    rows, columns = candidates
+    return finer, (np.concatenate((first[rows], last[rows])), np.concatenate((columns, columns)))
+
+
+def _by_preference(
+    ground: Ground, basis: Basis, light: np.ndarray, heavy: np.ndarray
+) -> np.ndarray:
+    """Order the arcs by row, and within a row by how much better they suit its light child."""
+    to_light, to_heavy = (
+        ground.costs(child[basis.rows], basis.columns) for child in (light, heavy)
+    )
+    with np.errstate(invalid="ignore"):  # Spare to spare is infinite, but has no choice to make.
+        extra = np.nan_to_num(to_light - to_heavy)
+    # Rounded to six digits, so that ties stay ties in any units.
+    unit = 1e-6 * np.sqrt(2) * np.abs(extra).max() or 1.0
+    return np.argsort(
+        (basis.rows.astype(np.int64) << 22) + np.rint(extra / unit).astype(np.int64), kind="stable"
+    )

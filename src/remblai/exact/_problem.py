@@ -1,0 +1,137 @@
+"""From what the caller gives to masses and a ground, and from a solver's arrays to a result."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from remblai._core.errors import InputError
+from remblai._numerics.totals import equalise
+from remblai.exact._matrices import Dense, Sparse
+from remblai.exact._metric import Metric
+from remblai.exact._points import Points
+from remblai.exact._pricing import Pairs, cheapest
+from remblai.results import Convergence, SparsePlan, Transport
+from remblai.spaces.cost_matrix import CostMatrix
+from remblai.spaces.grid import Grid
+from remblai.spaces.mesh import Mesh
+from remblai.spaces.precision import is_single
+from remblai.spaces.resolve import Measure, ends
+from remblai.spaces.sphere import Sphere
+
+MOST_POINTS = 2**21
+"""The most cells with mass, over both sides."""
+
+
+class Problem(NamedTuple):
+    """Flat float64 masses that both sum to `total`, and their costs in multiples of `unit`."""
+
+    source: Measure
+    target: Measure
+    supply: np.ndarray
+    demand: np.ndarray
+    total: float
+    ground: Points | Dense | Sparse
+    p: float
+    unit: float
+
+
+def checked_ends(source: Any, target: Any, space: Any) -> tuple[Measure, Measure]:
+    """Return the two ends of a problem, on a space that has costs to give."""
+    if isinstance(space, Mesh):
+        raise InputError(
+            "the exact solvers do not measure geodesics; use flow.beckmann on a Mesh, "
+            "or give the distances as a CostMatrix"
+        )
+    return ends(source, target, space)
+
+
+def pose(source: Measure, target: Measure, p: float) -> Problem:
+    """Return the problem between two measures."""
+    supply, demand = (end.masses.astype(np.float64).ravel() for end in (source, target))
+    if len(supply) + len(demand) > MOST_POINTS:
+        _check_size(np.count_nonzero(supply) + np.count_nonzero(demand))
+    total = equalise(supply, demand)
+    ground, unit = _ground(source.space, target.space, p)
+    return Problem(source, target, supply, demand, total, ground, p, unit)
+
+
+def _check_size(count: int) -> None:
+    if count > MOST_POINTS:
+        raise InputError(
+            f"source and target have {count:,} cells with mass, over the exact solvers' limit of "
+            f"{MOST_POINTS:,}; use flow.back_and_forth on grids, or entropic.transport"
+        )
+
+
+def _ground(source: Any, target: Any, p: float) -> tuple[Points | Dense | Sparse, float]:
+    if isinstance(source, CostMatrix):
+        costs = source.costs.astype(np.float64, copy=False)
+        if source.is_sparse:
+            return Sparse(costs, float(costs.data.min())), 1.0
+        return Dense(costs, float(costs.min())), 1.0
+
+    x, y = np.asarray(source.points, np.float64), np.asarray(target.points, np.float64)
+    periods: Any = (math.inf,) * x.shape[1]
+    if isinstance(source, Grid) and isinstance(target, Grid):  # Counted in cells, ties are exact.
+        length = max(source.spacing)
+        steps = np.divide(source.spacing, length)
+        x, y = Grid(source.shape, steps).points, Grid(target.shape, steps).points
+    else:  # A power of two, which rounds nothing, keeps the costs from overflowing.
+        length = 1.0 if isinstance(source, Sphere) else _power_of_two(x, y)
+        x, y = (x, y) if length == 1 else (x / length, y / length)
+    grid = source if isinstance(source, Grid) else target
+    if isinstance(grid, Grid) and any(grid.periodic):
+        sides = np.multiply(grid.shape, np.divide(grid.spacing, length))
+        periods = tuple(np.where(grid.periodic, sides, math.inf).tolist())
+        x, y = (np.where(grid.periodic, points % sides, points) for points in (x, y))
+    periods = periods if len(periods) in (2, 3) else np.array(periods)
+    ground = Points(Metric(p, isinstance(source, Sphere), periods), x, y)
+    reach = 1.0 if p <= 4 else 2 * math.pi * max(np.abs(x).max(), np.abs(y).max(), 1.0)
+    if p * max(math.log2(length * reach), math.log2(reach)) > 1000:
+        raise InputError(f"distances to the power p={p:g} overflow; use larger units or a lower p")
+    return ground, length**p
+
+
+def _power_of_two(x: np.ndarray, y: np.ndarray) -> float:
+    """Return a unit of length that suits the points: one, unless they are vast or minute."""
+    exponent = math.frexp(max(np.abs(x).max(), np.abs(y).max()))[1]
+    return 1.0 if abs(exponent) < 32 else math.ldexp(0.5, exponent)
+
+
+def with_empty_cells(problem: Problem, kept: Pairs, potentials: Pairs, pairs: Pairs) -> Pairs:
+    """Return potentials for all cells, from those of the `kept` ones that trade in `pairs`.
+
+    An empty cell gets the largest potential that keeps u + v ≤ cost.
+    """
+    u, v = np.full(len(problem.supply), -np.inf), np.full(len(problem.demand), -np.inf)
+    u[kept[0]], v[kept[1]] = potentials
+    of_columns, of_rows = np.full(len(v), -1), np.full(len(u), -1)
+    of_columns[pairs[1]], of_rows[pairs[0]] = pairs
+    for side, own, other, partners in (0, u, v, of_columns), (1, v, u, of_rows):
+        if (empty := own == -np.inf).any():
+            ground = problem.ground.transposed if side else problem.ground
+            best = cheapest(ground, other, partners, np.where(empty, np.inf, -np.inf))
+            own[empty] = np.where(best.columns[empty, 0] < 0, 0.0, best.values[empty, 0])
+            (of_columns if side else of_rows)[empty] = best.columns[empty, 0]
+    return u, v
+
+
+def result(
+    problem: Problem, plan: SparsePlan, potentials: Pairs, gap: float, steps: int, converged: bool
+) -> Transport:
+    """Return a float64 plan, and potentials and a gap in the ground's unit, as a result."""
+    source, target, unit = problem.source, problem.target, problem.unit
+    cost = unit * float(plan.masses @ problem.ground.costs(plan.rows, plan.columns))
+    u, v = potentials if unit == 1 else (unit * potentials[0], unit * potentials[1])
+    if is_single(source, target):
+        u, v, plan.masses = (array.astype(np.float32) for array in (u, v, plan.masses))
+    return Transport(
+        cost,
+        plan,
+        (u.reshape(source.masses.shape), v.reshape(target.masses.shape)),
+        Convergence(converged, steps, unit * gap),
+        problem.p,
+        unit * gap,
+        (source.space, target.space),
+    )

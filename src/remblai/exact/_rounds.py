@@ -1,0 +1,164 @@
+"""Column generation: pivot on a few likely arcs, price all pairs, and repeat until none is left."""
+
+import sys
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from remblai._core.errors import InputError
+from remblai._core.progress import Progress
+from remblai.exact import _basis
+from remblai.exact._basis import Basis
+from remblai.exact._ground import Ground
+from remblai.exact._pricing import (
+    LIKELY,
+    Pairs,
+    cheapest,
+    joined,
+    likely_pairs,
+    listed,
+    partners,
+    priced,
+    tightest,
+    typical_noise,
+)
+from remblai.exact._simplex import NOISE, Arcs, Tree, improve
+
+_FEW_FAULTS = 0.02  # As a share of the rows.
+_FAR_ABOVE = 1024.0
+
+
+@dataclass
+class Effort:
+    """The pivots made so far and the most allowed, and where to report them."""
+
+    report: Progress
+    most_pivots: int = sys.maxsize
+    pivots: int = 0
+    done: float = 0.0
+
+    @property
+    def is_spent(self) -> bool:
+        """Whether the pivots have run out."""
+        return self.pivots >= self.most_pivots
+
+
+class Solution(NamedTuple):
+    """A basis and its potentials. Each row's u is too high by at most its `excess`."""
+
+    basis: Basis
+    u: np.ndarray
+    v: np.ndarray
+    excess: np.ndarray
+    converged: bool
+
+
+def solve(
+    ground: Ground, masses: Pairs, basis: Basis, candidates: Pairs, effort: Effort
+) -> Solution:
+    """Pivot from a basis to the optimum over all pairs, given real `masses` of one total.
+
+    A tree may need forbidden or very dear arcs to hold together. They are counted at a cap, since
+    their true cost would take all the potentials' digits. That is right if they end up empty.
+    Otherwise the cap is raised, until it is so high that only an infeasible problem would pay it.
+    """
+    cap, was_lowered = np.inf, False
+    while True:
+        costs = ground.costs(basis.rows, basis.columns)
+        if _at_floor(ground, basis, costs):
+            return _floor_solution(ground, basis)
+        if cap == np.inf and costs.max() == np.inf:
+            cap = _first_cap(ground, costs)
+        tree = _basis.hang(basis, np.minimum(costs, cap), ground.shape[0])
+        solution = _generate(ground, tree, candidates, effort)
+        if not solution.converged:
+            return solution
+
+        basis, counted = solution.basis, tree.cost[tree.parent != np.arange(len(tree.parent))]
+        costs, is_used = ground.costs(basis.rows, basis.columns), shares(basis, masses) > 0
+        scale = max(np.abs(costs[is_used]).max(), -ground.lowest)
+        if (is_used & (counted == cap) & (costs > cap)).any():
+            if cap > 2 * sum(ground.shape) * max(ground.highest, -ground.lowest):
+                raise _infeasible(shares(basis, masses)[costs == np.inf].sum())
+            cap *= _FAR_ABOVE
+        elif counted.max() > _FAR_ABOVE * scale > 0 and not was_lowered:
+            cap, was_lowered = 8 * scale, True
+        elif _at_floor(ground, basis, costs):
+            return _floor_solution(ground, basis)
+        else:
+            return solution
+        candidates = likely_pairs(ground, basis, solution.u, solution.v)
+
+
+def sketch(ground: Ground, basis: Basis, candidates: Pairs, effort: Effort) -> tuple[Basis, Pairs]:
+    """Pivot on the candidates alone, and return the basis and the likely pairs after that."""
+    costs = ground.costs(basis.rows, basis.columns)
+    if _at_floor(ground, basis, costs) and costs.max() < np.inf:
+        return basis, (basis.rows, basis.columns)
+    tree = _basis.hang(basis, np.minimum(costs, _first_cap(ground, costs)), ground.shape[0])
+    basis, u, v = _pivot(tree, priced(ground, candidates), ground.shape[0], effort)
+    return basis, joined(likely_pairs(ground, basis, u, v), (basis.rows, basis.columns))
+
+
+def shares(basis: Basis, masses: Pairs) -> np.ndarray:
+    """Return the share of all the mass that each arc carries."""
+    carried = np.empty(len(basis.flows))
+    _basis.weigh(basis, *masses, masses[0].sum(), carried)
+    return carried
+
+
+def _generate(ground: Ground, tree: Tree, candidates: Pairs, effort: Effort) -> Solution:
+    n_rows = ground.shape[0]
+    while True:
+        arcs = priced(ground, candidates)
+        basis, u, v = _pivot(tree, arcs, n_rows, effort)
+        tolerance = typical_noise(u, v)
+        under = cheapest(ground, v, partners(basis), u, LIKELY, tolerance)
+        rows, columns = listed(under)
+        noise = 2 * NOISE * (tree.size[rows] + tree.size[n_rows + columns])
+        faulty = ground.costs(rows, columns) - u[rows] - v[columns] < -noise
+        if not faulty.any() or effort.is_spent:
+            return Solution(basis, u, v, u - under.values[:, 0] + tolerance, not faulty.any())
+
+        kept = (arcs.rows, arcs.columns)
+        if faulty.sum() > _FEW_FAULTS * n_rows:
+            fresh = likely_pairs(ground, basis, u, v)
+            kept = joined(tightest(arcs, u, v, tolerance), fresh)
+        candidates = joined(kept, (rows, columns), (basis.rows, basis.columns))
+
+
+def _pivot(
+    tree: Tree, arcs: Arcs, n_rows: int, effort: Effort
+) -> tuple[Basis, np.ndarray, np.ndarray]:
+    position, is_done = 0, False
+    while not is_done:
+        allowed = effort.most_pivots - effort.pivots
+        position, pivots, is_optimal = improve(tree, arcs, n_rows, position, allowed)
+        effort.pivots += pivots
+        effort.report.update(effort.done, f"{effort.pivots:,} pivots")
+        is_done = is_optimal or effort.is_spent
+    return _basis.arcs_of(tree, n_rows), tree.potential[:n_rows], tree.potential[n_rows:]
+
+
+def _at_floor(ground: Ground, basis: Basis, costs: np.ndarray) -> bool:
+    """Tell whether all the mass moves at the least cost there is, as between equal measures."""
+    return bool((costs[basis.flows.real > 0] <= ground.lowest).all())
+
+
+def _floor_solution(ground: Ground, basis: Basis) -> Solution:
+    n_rows, n_columns = ground.shape
+    u = np.full(n_rows, ground.lowest)
+    return Solution(basis, u, np.zeros(n_columns), np.zeros(n_rows), True)
+
+
+def _first_cap(ground: Ground, costs: np.ndarray) -> float:
+    largest = np.abs(costs).max(where=costs < np.inf, initial=-ground.lowest)
+    return 8 * (float(largest) or abs(ground.highest) or 1.0)
+
+
+def _infeasible(share: float) -> InputError:
+    return InputError(
+        f"costs forbids too many pairs: {100 * share:.3g}% of the mass has nowhere to go; "
+        "allow more pairs, or move less with exact.partial"
+    )

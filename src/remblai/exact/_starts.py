@@ -1,0 +1,130 @@
+"""Put a problem in working form, and find the basis to set out from."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from remblai._core.errors import InputError
+from remblai.exact import _basis, _multiscale
+from remblai.exact._basis import Basis
+from remblai.exact._ground import Ground, Spared
+from remblai.exact._matrices import Dense
+from remblai.exact._points import Points, kd_order
+from remblai.exact._pricing import Pairs, cheapest, likely_pairs, typical_noise
+from remblai.exact._problem import Problem
+from remblai.exact._rounds import Effort
+from remblai.results import SparsePlan, Transport
+
+_MOST_TREE_AXES = 5  # Past this, boxes rule out so little that stored costs are faster.
+_MOST_STORED = 2**27
+
+
+class Work(NamedTuple):
+    """The cells with mass, in the solver's order, with spare nodes if only a share moves.
+
+    `offsets` turn the potentials for this ground into those of the problem.
+    """
+
+    kept: Pairs
+    masses: Pairs
+    ground: Ground
+    offsets: tuple[Any, Any]
+
+
+class BasicPlan(SparsePlan):
+    """A plan that remembers its tree, and the cells and masses that it spans, for a warm start."""
+
+    work: tuple[Pairs, Pairs]
+    basis: Basis
+
+
+def check(start: Any, shape: tuple[int, int]) -> None:
+    """Refuse a warm start that is not the result of a problem of this shape."""
+    if not isinstance(start, Transport) or start.plan.shape != shape:
+        raise InputError(
+            f"start must be a Transport from {shape[0]} to {shape[1]} cells; leave it out"
+        )
+
+
+def prepare(problem: Problem, share: float) -> Work:
+    """Return the working form of a problem."""
+    rows, columns = np.flatnonzero(problem.supply), np.flatnonzero(problem.demand)
+    ground, offsets = problem.ground, (0.0, 0.0)
+    if isinstance(ground, Points):
+        is_stored = ground.x.shape[1] > _MOST_TREE_AXES and len(rows) * len(columns) <= _MOST_STORED
+        if not is_stored:
+            rows, columns = rows[kd_order(ground.x[rows])], columns[kd_order(ground.y[columns])]
+        ground = Points(ground.metric, ground.x[rows], ground.y[columns], ordered=not is_stored)
+        if share == 1:
+            ground, offsets = _brought_together(ground)
+        ground = Dense(ground.matrix(), 0.0) if is_stored else ground
+    elif (len(rows), len(columns)) != ground.shape:
+        ground = ground.take(rows, columns)
+
+    supply, demand = problem.supply[rows], problem.demand[columns]
+    if share == 1:
+        return Work((rows, columns), (supply, demand), ground, offsets)
+    spare = problem.total - share * problem.total
+    masses = np.append(supply, spare), np.append(demand, spare)
+    return Work((rows, columns), masses, Spared(ground), offsets)
+
+
+def _brought_together(ground: Points) -> tuple[Points, tuple[Any, Any]]:
+    """Move a distant target onto the source, if the plan stays the same, to save its digits."""
+    metric, x, y = ground.metric, ground.x, ground.y
+    shift = y[0] - x[0]
+    is_quadratic = metric.p == 2 and not metric.is_round and min(metric.periods) == math.inf
+    if not is_quadratic or np.abs(shift).max() <= 16 * max(np.ptp(z, axis=0).max() for z in (x, y)):
+        return ground, (0.0, 0.0)
+    offsets = shift @ shift - 2 * (x - x[0]) @ shift, 2 * (y - y[0]) @ shift
+    return Points(metric, x - x[0], y - y[0], ground.ordered), offsets
+
+
+def first_basis(work: Work, start: Transport | None, effort: Effort) -> tuple[Basis, Pairs]:
+    """Return a feasible basis, and the pairs to try first."""
+    ground = work.ground
+    if start is not None and (basis := _recalled(start.plan, work)) is not None:
+        return basis, (basis.rows, basis.columns)
+    inner = ground.ground if isinstance(ground, Spared) else ground
+    if isinstance(inner, Points):  # Old potentials alone do worse than the coarser levels.
+        return _multiscale.refine(inner, work.masses, effort)
+
+    v = np.zeros(ground.shape[1])
+    if start is not None:
+        v = np.ravel(start.potentials[1])[work.kept[1]] - np.float64(work.offsets[1])
+    u = _lowest(ground, v, work.kept[0], "source")
+    v = _lowest(ground.transposed, u, work.kept[1], "target")
+    rows, columns = likely_pairs(ground, None, u, v)
+    reduced = ground.costs(rows, columns) - u[rows] - v[columns]
+    order = np.argsort(np.rint(reduced / (2**16 * typical_noise(u, v) or 1.0)), kind="stable")
+    basis = _basis.greedy(*_basis.perturbed(*work.masses), rows[order], columns[order])
+    return basis, (rows, columns)
+
+
+def _lowest(ground: Ground, v: np.ndarray, cells: np.ndarray, name: str) -> np.ndarray:
+    """Return each row's least cost - v."""
+    best = cheapest(ground, v, np.full(len(v), -1), np.full(ground.shape[0], np.inf))
+    if (stranded := best.columns[:, 0] < 0).any():
+        raise InputError(
+            f"costs forbids every pair of {name} cell {cells[stranded.argmax()]} with a cell that "
+            "has mass; allow one, or set its mass to zero"
+        )
+    return best.values[:, 0]
+
+
+def _recalled(plan: Any, work: Work) -> Basis | None:
+    """Return an earlier plan's tree in this problem's order, if the masses are the same."""
+    if not isinstance(plan, BasicPlan):
+        return None
+    places = []
+    for old_cells, old_masses, cells, masses in zip(
+        *plan.work, work.kept, work.masses, strict=True
+    ):
+        place = np.zeros(max(plan.shape), np.int32)
+        place[cells] = np.arange(len(cells))
+        places.append(place[old_cells])
+        is_same = np.array_equal(cells[places[-1]], old_cells) and len(cells) == len(old_cells)
+        if not (is_same and np.array_equal(masses[places[-1]], old_masses)):
+            return None
+    return Basis(places[0][plan.basis.rows], places[1][plan.basis.columns], plan.basis.flows)

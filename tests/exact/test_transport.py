@@ -1,0 +1,290 @@
+import numpy as np
+import pytest
+from scipy import sparse
+from scipy.optimize import linear_sum_assignment
+
+from oracles.programs import angle_costs, certify, least_cost, power_costs, unit
+from remblai import Cloud, ConvergenceError, CostMatrix, Grid, InputError, Mesh, Sphere, exact
+from remblai.exact import _problem, _small
+
+MASSES = {
+    "equal": lambda rng, n: np.ones(n),
+    "counts": lambda rng, n: rng.integers(1, 4, n),
+    "random": lambda rng, n: rng.random(n),
+    "some zero": lambda rng, n: np.append(rng.random(n - 1) * (rng.random(n - 1) < 0.5), 1),
+    "badly scaled": lambda rng, n: 10.0 ** rng.uniform(-40, 0, n),
+}
+COSTS = {
+    "random": lambda rng, shape: rng.random(shape),
+    "tied": lambda rng, shape: rng.integers(0, 3, shape).astype(float),
+    "constant": lambda rng, shape: np.full(shape, 7.0),
+    "negative": lambda rng, shape: rng.normal(size=shape),
+    "badly scaled": lambda rng, shape: 10.0 ** rng.uniform(-8, 8, shape),
+    "rank one": lambda rng, shape: np.outer(rng.random(shape[0]), rng.random(shape[1])),
+}
+SHAPES = [(1, 1), (1, 9), (9, 1), (2, 2), (7, 31), (60, 60), (101, 67)]
+
+
+@pytest.fixture(params=["one call", "general"])
+def either_path(request, monkeypatch):
+    if request.param == "general":
+        monkeypatch.setattr(_small, "MOST_PAIRS", 0)
+
+
+@pytest.mark.usefixtures("either_path")
+@pytest.mark.parametrize("masses", MASSES)
+@pytest.mark.parametrize("kind", COSTS)
+def test_matrices_are_certified(masses, kind):
+    rng = np.random.default_rng(0)
+    for shape in SHAPES:
+        a, b = (MASSES[masses](rng, n) for n in shape)
+        costs = COSTS[kind](rng, shape)
+        certify(exact.transport(a, b, space=CostMatrix(costs)), a, b, costs)
+
+
+@pytest.mark.usefixtures("either_path")
+@pytest.mark.parametrize("masses", MASSES)
+@pytest.mark.parametrize(("ndim", "p"), [(2, 2), (2, 1), (3, 1.5), (4, 3), (20, 2), (20, 1)])
+def test_clouds_are_certified(masses, ndim, p):
+    rng = np.random.default_rng(1)
+    for index, (n, m) in enumerate([*SHAPES, (150, 190)]):
+        a, b = MASSES[masses](rng, n), MASSES[masses](rng, m)
+        x, y = rng.normal(size=(n, ndim)), 3 * rng.random((m, ndim))
+        if index % 2:  # Duplicate points and tied costs.
+            x, y = np.rint(x), np.rint(y)
+        certify(exact.transport(Cloud(x, a), Cloud(y, b), p=p), a, b, power_costs(x, y, p))
+
+
+@pytest.mark.parametrize("p", [1, 2, 2.5])
+@pytest.mark.parametrize(
+    "grid",
+    [
+        Grid((19, 23)),
+        Grid((16, 16), spacing=(0.3, 1.1), origin=5),
+        Grid((17, 20), periodic=True),
+        Grid((21, 12), spacing=(2, 1), periodic=(False, True)),
+        Grid((6, 7, 8)),
+        Grid(300, periodic=True),
+        Grid(300, spacing=0.1),
+    ],
+    ids=repr,
+)
+def test_grids_are_certified(grid, p):
+    rng = np.random.default_rng(2)
+    a, b = rng.integers(0, 5, (2, *grid.shape)) ** 4
+    periods = np.where(grid.periodic, np.multiply(grid.shape, grid.spacing), np.inf)
+    result = exact.transport(a, b, space=grid, p=p)
+    certify(result, a, b, power_costs(grid.points, grid.points, p, periods))
+    assert result.potentials[0].shape == grid.shape
+
+
+@pytest.mark.parametrize("p", [1, 2, 3])
+def test_the_sphere_is_certified_with_antipodes(p):
+    rng = np.random.default_rng(3)
+    half = rng.normal(size=(200, 3))
+    sphere = Sphere(np.vstack([half, -half]))
+    a, b = np.exp(8 * sphere.points[:, 2]), np.exp(-8 * sphere.points[:, 2])
+    costs = angle_costs(sphere.points, sphere.points, p)
+    certify(exact.transport(a, b, space=sphere, p=p), a, b, costs)
+
+
+def test_grids_of_different_shapes_and_a_grid_against_a_cloud():
+    rng = np.random.default_rng(4)
+    a, b, y = rng.random((20, 15)), rng.random((9, 30)), 12 * rng.random((250, 2))
+    certify(exact.transport(a, b), a, b, power_costs(Grid(a.shape).points, Grid(b.shape).points))
+    certify(exact.transport(a, Cloud(y)), a, np.ones(250), power_costs(Grid(a.shape).points, y))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_forbidden_pairs_dense_and_sparse_match_the_linear_program(seed):
+    rng = np.random.default_rng(seed)
+    a, b = rng.integers(0, 4, 30) + 0.0, rng.integers(1, 4, 24)
+    costs = np.where(rng.random((30, 24)) < 0.22, rng.integers(0, 50, (30, 24)), np.inf)
+    stored = sparse.coo_array((costs[costs < np.inf], np.nonzero(costs < np.inf)), costs.shape)
+    best = least_cost(costs, a, b)
+    for space in CostMatrix(costs), CostMatrix(stored):
+        if best is None:
+            with pytest.raises(InputError, match="forbids"):
+                exact.transport(a, b, space=space)
+        else:
+            result = exact.transport(a, b, space=space)
+            certify(result, a, b, costs)
+            assert result.cost == pytest.approx(best, rel=1e-9)
+
+
+def test_an_infeasible_problem_names_the_share_that_is_stuck():
+    costs = [[1, np.inf], [np.inf, 1]]
+    with pytest.raises(InputError, match="25% of the mass has nowhere to go"):
+        exact.transport([3, 1], [2, 2], space=CostMatrix(costs))
+
+
+@pytest.mark.parametrize("huge", [1e16, np.inf])
+@pytest.mark.parametrize("where", ["one entry", "between blocks"])
+def test_huge_costs_do_not_swamp_the_rest(huge, where):
+    for seed in range(10):
+        costs = np.random.default_rng(seed).random((6, 6))
+        costs[0, 0] = huge
+        if where == "between blocks":
+            costs[:3, 3:] = costs[3:, :3] = huge
+        result = exact.transport(np.ones(6), np.ones(6), space=CostMatrix(costs))
+        assert result.cost == pytest.approx(costs[linear_sum_assignment(costs)].mean(), rel=1e-12)
+        assert result.gap < 1e-10
+
+
+def test_a_row_of_infinities_is_refused():
+    with pytest.raises(InputError, match="source cell 1"):
+        exact.transport([1, 1], [1, 1], space=CostMatrix([[1, 2], [np.inf, np.inf]]))
+
+
+def test_distant_clusters_and_light_outliers_cost_no_digits():
+    rng = np.random.default_rng(5)
+    x, y = rng.random((2, 256, 2))
+    alone = exact.transport(Cloud(x), Cloud(y))
+    twice = exact.transport(*(Cloud(np.vstack([z, z + 2.0**20])) for z in (x, y)))
+    assert twice.cost == pytest.approx(alone.cost, rel=1e-8)
+    assert twice.gap < 1e-9 * twice.cost
+
+    faint = Cloud(np.vstack([[1e8, 0], x]), np.append(1e-40, np.ones(256)))
+    assert exact.transport(faint, Cloud(y)).cost == pytest.approx(alone.cost, rel=1e-9)
+
+    far = exact.transport(Cloud(x), Cloud(y + 1e6))
+    certify(far, np.ones(256), np.ones(256), power_costs(x, y + 1e6))
+    np.testing.assert_array_equal(far.plan.to_dense(), alone.plan.to_dense())
+
+
+@pytest.mark.usefixtures("either_path")
+@pytest.mark.parametrize("scale", [1e-90, 0.1, 7, 1e90])
+def test_units_never_change_the_plan_even_among_ties(scale):
+    rng = np.random.default_rng(6)
+    a, b = rng.integers(1, 9, (2, 12, 12))
+    x, y = rng.random((2, 144, 2))
+    costs = rng.integers(0, 9, (144, 144))
+    for solve, degree in [
+        (lambda s: exact.transport(a, b, space=Grid((12, 12), spacing=s)), 2),
+        (lambda s: exact.transport(Cloud(s * x), Cloud(s * y), p=1), 1),
+        (lambda s: exact.transport(a, b, space=CostMatrix(s * costs)), 1),
+    ]:
+        plain, scaled = solve(1), solve(scale)
+        np.testing.assert_allclose(scaled.plan.to_dense(), plain.plan.to_dense(), atol=1e-15)
+        assert scaled.cost == pytest.approx(plain.cost * scale**degree, rel=1e-12, abs=0)
+
+
+def test_equal_masses_give_a_permutation():
+    x, y = np.random.default_rng(7).random((2, 777, 3))
+    result = exact.transport(Cloud(x), Cloud(y))
+    rows, columns = linear_sum_assignment(power_costs(x, y))
+    assert result.plan.to_sparse().nnz == 777
+    np.testing.assert_allclose(result.map[rows], y[columns])
+
+
+def test_an_iteration_cap_raises_with_a_feasible_plan_and_a_true_gap():
+    x, y = np.random.default_rng(8).random((2, 60, 2))
+    with pytest.raises(ConvergenceError, match="max_iter") as caught:
+        exact.transport(Cloud(x), Cloud(y), max_iter=60)
+    last, best = caught.value.result, exact.transport(Cloud(x), Cloud(y), max_iter=10**6)
+    assert last.plan.to_dense().sum() == pytest.approx(1)
+    assert last.convergence.iterations == 60
+    assert 0 < last.cost - best.cost <= last.gap
+
+
+@pytest.mark.parametrize("dtype", [np.int16, np.uint8, ">f4"])
+def test_narrow_types_do_not_overflow(dtype):
+    x, y = np.array([[[10, 10, 10]], [[250, 10, 10]]], dtype)
+    result = exact.transport(Cloud(x), Cloud(y))
+    assert result.cost == 57_600
+    assert result.potentials[0].dtype == (np.float32 if dtype == ">f4" else np.float64)
+
+
+def test_a_measure_is_at_distance_zero_from_itself():
+    image = np.random.default_rng(9).random((40, 40))
+    assert exact.transport(image, image).cost == 0
+    assert exact.transport(Cloud(np.ones((5, 2))), Cloud(np.ones((5, 2)))).cost == 0
+
+
+@pytest.mark.parametrize(("p", "cost"), [(2, 36), (1, 6)])
+def test_a_large_image_and_its_shift(p, cost):
+    image = np.zeros((299, 299))
+    image[100:180, 90:170] = np.random.default_rng(10).random((80, 80))
+    result = exact.transport(image, np.roll(image, 6, axis=1), p=p)
+    assert result.cost == pytest.approx(cost, rel=1e-12)
+
+
+def test_the_result_does_not_depend_on_the_threads(monkeypatch):
+    a, b = np.random.default_rng(11).integers(1, 5, (2, 40, 40))
+    plans = []
+    for count in "1", "3":
+        monkeypatch.setenv("REMBLAI_NUM_THREADS", count)
+        plans.append(exact.transport(a, b).plan.to_sparse())
+    assert (plans[0] != plans[1]).nnz == 0
+
+
+def test_a_warm_start_saves_pivots_and_changes_nothing_else():
+    rng = np.random.default_rng(12)
+    (x, y), (a, b) = rng.random((2, 400, 2)), rng.random((2, 400))
+    nudged = y + 1e-3 * rng.normal(size=y.shape)
+    first = exact.transport(Cloud(x, a), Cloud(y, b))
+    warm = exact.transport(Cloud(x, a), Cloud(nudged, b), start=first)
+    certify(warm, a, b, power_costs(x, nudged))
+    assert warm.convergence.iterations < first.convergence.iterations / 4
+
+    costs, other = power_costs(x, y), b * rng.uniform(0.99, 1.01, 400)
+    cold = exact.transport(a, other, space=CostMatrix(costs))
+    warm = exact.transport(a, other, space=CostMatrix(costs), start=first)
+    certify(warm, a, other, costs)
+    assert warm.convergence.iterations < cold.convergence.iterations
+
+
+@pytest.mark.parametrize("share", [1e-3, 0.3, 0.5, 0.99, 1])
+@pytest.mark.parametrize("kind", ["cloud", "matrix", "forbidden"])
+def test_partial_transport_matches_the_linear_program(share, kind):
+    rng = np.random.default_rng(13)
+    x, y = rng.normal(size=(40, 2)), rng.normal(size=(29, 2)) + 1
+    a, b, costs = MASSES["some zero"](rng, 40), np.ones(29), power_costs(x, y)
+    if kind == "cloud":
+        result = exact.partial(Cloud(x, a), Cloud(y), share)
+    else:
+        costs = rng.normal(size=costs.shape)
+        if kind == "forbidden" and share <= 0.5:
+            costs[-5:] = costs[:, :5] = np.inf
+        result = exact.partial(a, b, share, space=CostMatrix(costs))
+    plan, (u, v) = result.plan.to_dense(), result.potentials
+    assert result.cost == pytest.approx(least_cost(costs, a, b, share=share), rel=1e-8)
+    assert plan.sum() == pytest.approx(share)
+    assert (plan.sum(axis=1) <= unit(a) + 1e-15).all()
+    assert (plan.sum(axis=0) <= unit(b) + 1e-15).all()
+    assert (u[:, None] + v <= costs + 1e-12).all()
+    dual = unit(a) @ u + unit(b) @ v - (1 - share) * (u[a > 0].max() + v.max())
+    assert dual == pytest.approx(result.cost, abs=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: exact.transport([[1, -1e-4]], [[1, 1]]), "negative"),
+        (lambda: exact.transport([[1]], [[1]], p=0.5), "p must be"),
+        (lambda: exact.transport([[1]], [[1]], start=3), "start must be"),
+        (lambda: exact.transport(Cloud([[0, 0]]), Cloud([[1e200, 0]])), "overflow"),
+        (lambda: exact.transport(np.ones((9, 9)), np.ones((9, 9)), p=400), "overflow"),
+        (lambda: exact.partial([1], [1], 1.5), "share must be"),
+        (
+            lambda: exact.transport([1] * 3, [1] * 3, space=Mesh(np.eye(3), [[0, 1, 2]])),
+            "flow.beckmann",
+        ),
+        (lambda: exact.transport(*np.ones((2, 2, _problem.MOST_POINTS // 2))), "limit"),
+    ],
+)
+def test_bad_input_is_refused_with_the_reason(call, message):
+    with pytest.raises(InputError, match=message):
+        call()
+
+
+@pytest.mark.parametrize(
+    "kind", ["ClassicImages", "GRFmoderate", "MicroscopyImages", "Shapes", "WhiteNoise"]
+)
+def test_dotmark_agrees_with_pot(data, kind):
+    ot = pytest.importorskip("ot")
+    folder = data / "histograms" / "dotmark" / kind
+    a, b = (np.loadtxt(folder / f"data32_100{k}.csv", delimiter=",") for k in (1, 2))
+    costs = ot.dist(Grid(a.shape).points)
+    expected = ot.emd2(unit(a), unit(b), costs, numItermax=10**9)
+    assert exact.transport(a, b).cost == pytest.approx(expected, rel=1e-9)
