@@ -6,7 +6,7 @@ from remblai._core.errors import ConvergenceError, InputError
 from remblai._core.lazy import lazy_attributes
 
 if TYPE_CHECKING:
-    from remblai import apps, datasets, entropic, io, learn, line, plot, sliced
+    from remblai import apps, datasets, entropic, exact, io, learn, line, plot, sliced
     from remblai.results import Barycenter, Convergence, Plan, Transport
     from remblai.spaces.cloud import Cloud
     from remblai.spaces.cost_matrix import CostMatrix
@@ -30,6 +30,7 @@ __all__ = [
     "apps",
     "datasets",
     "entropic",
+    "exact",
     "io",
     "learn",
     "line",
