@@ -10,23 +10,71 @@ from typing import NamedTuple
 import array_api_strict
 import numpy as np
 import pytest
+from scipy import sparse
 
+from oracles import sinkhorn
 from oracles import softmin as dense
-from remblai import Grid
+from oracles.sheets import sheet
+from remblai import Cloud, CostMatrix, Grid, Mesh, Sphere
+from remblai.entropic._heat import solve_count
 from remblai.entropic._kernels import make_kernel
+from remblai.spaces.laplacian import laplacian
 
 
 class Case(NamedTuple):
     space: object
     blur: float
     costs: Callable[[], np.ndarray]
+    target: object = None
+    stored: bool = True
 
 
 def grid(shape, blur, **geometry):
     return Case(Grid(shape, **geometry), blur, partial(dense.grid_costs, shape, **geometry))
 
 
+def points(kind, n_rows, n_columns, ndim, blur, stored):
+    x, y = (np.random.default_rng(n).normal(size=(n, ndim)) for n in (n_rows, n_columns))
+    y[0] = -x[0]
+    rows, columns = kind(x), kind(y)
+    costs = sinkhorn.squared_angles if kind is Sphere else sinkhorn.squares
+    return Case(rows, blur, partial(costs, rows.points, columns.points), columns, stored)
+
+
+def matrix(n_rows, n_columns, blur, forbidden=0.0, as_sparse=False):
+    rng = np.random.default_rng(0)
+    costs = rng.normal(size=(n_rows, n_columns)) * 10
+    costs[rng.random(costs.shape) < forbidden] = np.inf
+    entries = np.nonzero(costs < np.inf)
+    given = sparse.coo_array((costs[entries], entries), shape=costs.shape) if as_sparse else costs
+    return Case(CostMatrix(given), blur, costs.copy)
+
+
+def mesh(blur):
+    """Two pieces of a jittered sheet, with the heat kernel as a dense matrix power."""
+    vertices, faces = sheet(5, jitter=0.3)
+    space, gamma = Mesh(np.r_[vertices, vertices + 2], np.r_[faces, faces + 25]), 2 * blur**2
+
+    def costs():
+        (stiffness, areas), k = laplacian(space), solve_count(space, gamma)
+        step = np.linalg.inv(np.diag(areas) + gamma / 4 / k * stiffness.toarray()) * areas
+        with np.errstate(divide="ignore"):
+            return -gamma * np.log(np.pi * gamma * np.linalg.matrix_power(step, k) / areas)
+
+    return Case(space, blur, costs)
+
+
 CASES = {
+    "stored cloud": points(Cloud, 21, 34, 2, 0.1, True),
+    "swept cloud": points(Cloud, 300, 270, 3, 0.05, False),
+    "swept line": points(Cloud, 70, 1, 1, 1.0, False),
+    "swept in 9-D": points(Cloud, 33, 45, 9, 2.0, False),
+    "stored sphere": points(Sphere, 25, 20, 3, 0.1, True),
+    "swept sphere": points(Sphere, 300, 280, 3, 0.05, False),
+    "matrix": matrix(13, 29, 1.0),
+    "sharp matrix": matrix(30, 30, 0.05, forbidden=0.9),
+    "sparse matrix": matrix(31, 17, 0.5, forbidden=0.8, as_sparse=True),
+    "mesh": mesh(0.2),
     "one cell": grid((1,), 1.0),
     "signal": grid((37,), 1.5),
     "long signal": grid((301,), 0.7),
@@ -69,7 +117,9 @@ class Subject:
 
     def __init__(self, case, xp, dtype, tolerance):
         self.xp, self.dtype, self.tolerance = xp, dtype, tolerance
-        self.kernel = make_kernel(case.space, case.blur, xp.asarray(np.empty(0, dtype)))
+        self.kernel = make_kernel(
+            case.space, case.blur, xp.asarray(np.empty(0, dtype)), case.target
+        )
         self.log_kernel = -case.costs() / (2 * case.blur**2)
         self.rng = np.random.default_rng(0)
         self.logs = hard_logs(self.log_kernel.shape[1], self.rng).astype(dtype).astype(float)
@@ -86,7 +136,9 @@ def back_end(request):
 
 
 @pytest.fixture(params=CASES)
-def subject(request, back_end):
+def subject(request, back_end, monkeypatch):
+    if not CASES[request.param].stored:
+        monkeypatch.setattr("remblai.entropic._kernels._MOST_STORED", 0)
     return Subject(CASES[request.param], *back_end)
 
 
@@ -107,7 +159,8 @@ def test_the_transposed_kernel_has_the_transposed_cost(subject):
     logs = subject.rng.standard_normal((2, 3, len(subject.log_kernel)))
     found = subject.call(subject.kernel.transposed.softmin, logs)
     expected = dense.softmin(subject.log_kernel.T, logs)
-    np.testing.assert_allclose(found, expected, rtol=0, atol=10 * subject.tolerance)
+    tolerance = subject.tolerance
+    np.testing.assert_allclose(found, expected, rtol=tolerance, atol=10 * tolerance)
 
 
 def test_the_adjoint_is_the_transposed_jacobian(subject):

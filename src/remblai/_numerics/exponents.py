@@ -25,6 +25,8 @@ from remblai._numerics.lanes import (
 )
 
 EMPTY = -1e300
+CUT = 36.0
+"""Terms whose logs are this far below the largest of a sum are lost in its rounding."""
 LOG2 = math.log(2)
 _EXP_TERMS = {64: 10, 32: 6}  # Relative errors of 2e-14 and 1e-7.
 _LOG_TERMS = {64: 6, 32: 3}
@@ -51,6 +53,11 @@ def _polynomial(builder: Any, x: Any, coefficients: list[float]) -> Any:
     for coefficient in coefficients[-2::-1]:
         value = _multiply_add(builder, value, x, _constant(x.type, coefficient))
     return value
+
+
+def polynomial(coefficients: Any) -> Any:
+    """Return a function of lanes for compiled code, given its coefficients from the constant up."""
+    return lanewise()(lambda builder, x: _polynomial(builder, x, list(coefficients)))
 
 
 def _economised(series: list[float], low: float, high: float, n_terms: int) -> list[float]:
@@ -112,6 +119,13 @@ def split_exp(x: Any) -> tuple[Any, Any]:
     exponent = nearest_integer(x * (1 / LOG2))
     # The bounds matter only where x is so large that its rounding error exceeds log 2.
     return _exp_near_zero(minimum(maximum(x - exponent * LOG2, -0.5), 0.5)), exponent
+
+
+@inlined
+def exp_below(x: Any) -> Any:
+    """Return exp(x) where it cannot overflow. It is zero far below, and for NaN."""
+    mantissa, exponent = split_exp(x)
+    return mantissa * power_of_two(exponent)
 
 
 @inlined

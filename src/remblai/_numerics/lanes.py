@@ -151,6 +151,12 @@ def nearest_integer(builder: Any, x: Any) -> Any:
     return emit_call(builder, f"llvm.rint.{llvm_suffix(x.type)}", x.type, x)
 
 
+@lanewise()
+def square_root(builder: Any, x: Any) -> Any:
+    """Return the root of each lane."""
+    return emit_call(builder, f"llvm.sqrt.{llvm_suffix(x.type)}", x.type, x)
+
+
 @lanewise(result=lambda _: types.boolean)
 def any_above(builder: Any, x: Any, bound: Any) -> Any:
     """Tell whether ``x > bound`` in some lane."""

@@ -6,6 +6,8 @@ from remblai._core.lazy import lazy_attributes
 
 if TYPE_CHECKING:
     from remblai.entropic._barycenter import barycenter
+    from remblai.entropic._divergence import divergence
+    from remblai.entropic._transport import transport
 
-__all__ = ["barycenter"]
-__getattr__ = lazy_attributes(__name__, {"barycenter": "_barycenter"})
+__all__ = ["barycenter", "divergence", "transport"]
+__getattr__ = lazy_attributes(__name__, {name: f"_{name}" for name in __all__})

@@ -1,62 +1,76 @@
 """Entropic Wasserstein barycenters: the loop of `_loop`, run to convergence."""
 
-import itertools
-from collections import deque
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from remblai._core import checks
-from remblai._core.arrays import Array, like, log_masses, log_sum_exp, namespace
-from remblai._core.errors import ConvergenceError, InputError
+from remblai._core.arrays import Array, is_foreign, like, log_masses, namespace, to_numpy
+from remblai._core.errors import InputError
 from remblai._core.progress import progress
-from remblai._core.threads import serial_blas
-from remblai._numerics.anderson import Anderson
-from remblai.entropic import _ladder, _loop
-from remblai.entropic._kernel import Kernel
-from remblai.entropic._kernels import default_blur, make_kernel
-from remblai.entropic._loop import Mixture, Recipe, State
-from remblai.entropic._stopping import DistanceToLimit
+from remblai._core.threads import parallel_fold, serial_blas, thread_count
+from remblai.entropic import _fixed_point, _ladder, _tensors
+from remblai.entropic._adapted import Weighted
+from remblai.entropic._barycenter_gradient import Limit, pull_back
+from remblai.entropic._fixed_point import Setting
+from remblai.entropic._kernels import default_blur, solver_kernel
+from remblai.entropic._loop import Mixture, Recipe, damping_for
+from remblai.entropic._pair import require
+from remblai.entropic._reachable import check_reachable
+from remblai.entropic._sharpening import Sharpener
 from remblai.results import Barycenter, Convergence
+from remblai.spaces.cloud import Cloud
+from remblai.spaces.cost_matrix import CostMatrix
 from remblai.spaces.grid import Grid
-from remblai.spaces.resolve import histogram_space
+from remblai.spaces.mesh import Mesh
+from remblai.spaces.resolve import Space, histogram_space
 
-_CYCLE = 4
-"""Steps between two extrapolations."""
-_MOMENTUM = -0.4
-"""With debiasing, the smoothest modes ring at −0.5 and diverge beyond it."""
-_CYCLES_PER_BLUR = 40
+_MOST_VALUES = 2**26
+"""The most that the measures may hold in all. The solver needs about 100 bytes for each."""
+_TO_THE_LIMIT = 1e-5
 
 
 def barycenter(
     measures: Any,
     weights: Any = None,
     *,
-    space: Grid | None = None,
+    space: Space | None = None,
     blur: float | None = None,
     debias: bool = True,
+    reach: float | None = None,
+    sharpen: bool = False,
     tol: float = 1e-3,
     max_iter: int = 50_000,
 ) -> Barycenter:
     """Return the histogram whose weighted transport cost to the measures is least.
 
+    For PyTorch tensors its masses are a tensor that is differentiable in the measures, in the
+    weights, and in the points of a `Cloud` given as `space`.
+
     Parameters
     ----------
     measures
-        Histograms of one shape, each scaled to unit mass.
+        Histograms of one shape. Without `reach`, each is scaled to unit mass.
     weights
-        One for each measure, equal by default.
+        One for each measure, equal by default. Rows of weights give one barycenter for each.
     space
-        By default a grid of unit cells.
+        By default a grid of unit cells. With a `CostMatrix`, the measures live on its rows and the
+        barycenter on its columns; only a square one is debiased.
     blur
-        The length over which transport is smoothed: γ = 2·blur². By default 0.7 cell, or more
-        on grids over 700 cells long. Above one cell, debiasing can ring at sharp edges.
+        The length over which transport is smoothed: γ = 2·blur². The default suits the space: on
+        a grid it is 0.7 cell, or more over 700 cells.
     debias
-        Remove the widening that the blur causes (Janati et al. 2020).
+        Remove the widening that the blur causes (Janati et al. 2020). Carried to its limit, this
+        turns detail finer than the blur into spikes. So, except on a grid with a blur of at most
+        one cell, the correction gets 0.05 / `tol` steps and is then held, unless `tol` < 1e-5.
+    reach
+        The length beyond which mass is made or destroyed rather than moved.
+    sharpen
+        Instead of debiasing, hold the entropy to the largest among the measures.
     tol
-        The L1 distance allowed from the loop's limit. Debiased barycenters are compared after
-        smoothing by the blur, since the problem barely determines their finer detail.
+        The L1 distance allowed from the loop's limit. While debiasing is still going on, it is
+        measured after smoothing by the blur, since the problem barely determines finer detail.
     max_iter
         The most steps, after which `ConvergenceError` is raised.
 
@@ -66,105 +80,135 @@ def barycenter(
     >>> int(entropic.barycenter([[1, 0, 0, 0, 0], [0, 0, 0, 0, 1]], [1, 3]).masses.argmax())
     3
     """
+    measures, weights = _stacked(measures), _stacked(weights)
     stack = checks.mass_stack(measures, "measures")
-    space = histogram_space(space, stack.shape[1:], "each measure")
+    if stack.size > _MOST_VALUES:
+        raise InputError(f"measures hold {stack.size:,} values, over the limit of {_MOST_VALUES:,}")
+    space, shape = _space_and_shape(space, stack.shape[1:])
     shares = checks.mixture_weights(weights, len(stack))
-    if shares.ndim != 1:
-        raise InputError(f"weights has shape {shares.shape}; give one weight for each measure")
-    blur = default_blur(space) if blur is None else checks.positive(blur, "blur")
-    recipe = Recipe(_CYCLE, bool(debias), _MOMENTUM)
-    limits = checks.positive(tol, "tol"), checks.whole_number(max_iter, "max_iter")
+    working, answer = _tensors.models([measures if is_foreign(measures) else stack], weights, space)
+    inputs = measures, weights, space.points if isinstance(space, Cloud) else None
+    differentiable = _tensors.needs_gradient(*inputs)
+    if sharpen and (reach is not None or differentiable):
+        raise InputError("sharpen goes with neither reach nor gradients; leave it out to debias")
 
-    atoms = checks.unit_rows(stack.reshape(len(stack), -1)[shares > 0].astype(np.float64))
-    if debias and (atoms == atoms[0]).all():  # The loop would only creep towards this.
-        masses, convergence = atoms[0], Convergence(True, 0, 0.0)
-    else:
-        with serial_blas(), np.errstate(over="ignore", invalid="ignore"):
-            masses, convergence = _solve(
-                space, blur, _mixture(atoms, shares[shares > 0]), recipe, *limits
-            )
-    result = Barycenter(masses.reshape(stack.shape[1:]).astype(stack.dtype), convergence)
-    if not convergence.converged:
-        raise ConvergenceError(
-            f"the barycenter's error is still about {convergence.error:.2g} after "
-            f"{convergence.iterations} steps; raise max_iter, tol or blur",
-            result,
+    atoms = stack.reshape(len(stack), -1).astype(np.float64)
+    if reach is None:
+        atoms = checks.unit_rows(atoms)
+        check_reachable(space, atoms[np.atleast_2d(shares).any(axis=0)])
+    with serial_blas():
+        setting = _setting(space, blur, debias and not sharpen, reach, tol, max_iter, working)
+        job = _Job(setting, space, like(atoms, working), sharpen, differentiable)
+        found = _for_rows(
+            job.solve, np.atleast_2d(shares), 1 if is_foreign(working) else thread_count()
         )
+
+    xp, endings = namespace(working), [one.convergence for one in found]
+    masses = xp.reshape(xp.stack([one.masses for one in found]), (*shares.shape[:-1], *shape))
+    masses = _tensors.with_gradient(
+        like(masses, answer), inputs, lambda bar: pull_back(setting, space, inputs, found, bar)
+    )
+    worst = max(endings, key=lambda ending: (not ending.converged, ending.error))
+    n_steps = max(ending.iterations for ending in endings)
+    result = Barycenter(masses, Convergence(worst.converged, n_steps, worst.error))
+    require(result.convergence, result, space)
     return result
 
 
-def _mixture(atoms: Array, weights: Any) -> Mixture:
-    atoms = namespace(atoms).reshape(atoms, (1, -1, atoms.shape[-1]))
-    return Mixture(
-        atoms, log_masses(atoms), namespace(atoms).reshape(like(weights, atoms), (1, -1, 1))
+def _stacked(values: Any) -> Any:
+    """Turn a list of tensors of one shape into a tensor."""
+    if isinstance(values, list | tuple) and values and all(map(is_foreign, values)):
+        alike = len({tuple(value.shape) for value in values}) == 1
+        return namespace(values[0]).stack(list(values)) if alike else list(map(to_numpy, values))
+    return values
+
+
+def _space_and_shape(space: Space | None, shape: tuple[int, ...]) -> tuple[Any, tuple[int, ...]]:
+    """Return the space of measures of that shape, and the shape of their barycenter."""
+    if not isinstance(space, CostMatrix):
+        return histogram_space(space, shape, "each measure"), shape
+    if np.prod(shape) != space.costs.shape[0]:
+        raise InputError(
+            f"each measure has shape {shape} but costs has {space.costs.shape[0]} rows"
+        )
+    return space, shape if np.prod(shape) == space.size else space.shape
+
+
+def _setting(
+    space: Any,
+    blur: float | None,
+    debias: bool,
+    reach: float | None,
+    tol: float,
+    max_iter: int,
+    model: Array,
+) -> Setting:
+    blur = default_blur(space) if blur is None else checks.positive(blur, "blur")
+    tol, max_iter = checks.positive(tol, "tol"), checks.whole_number(max_iter, "max_iter")
+    kernel = solver_kernel(space, blur, model)
+    debias = bool(debias) and kernel.shape[0] == kernel.shape[1]
+    cycle = min(_fixed_point.CYCLE, max_iter)
+    recipe = Recipe(cycle, debias, _fixed_point.MOMENTUM, damping_for(blur, reach))
+    if isinstance(space, Mesh) and not debias:  # Else mass would gather where vertices do.
+        kernel = Weighted(kernel, 0.0, _log_sizes(space, model))
+    rungs = list(_ladder.rungs(space, space, space.diameter, blur, model))
+    # Detail much finer than the blur is barely determined, and in the limit it turns to spikes.
+    # Plain steps restore the coarsest detail first, so we take a number that suits the tolerance.
+    resolved = isinstance(space, Grid) and blur <= min(space.spacing)
+    n_sharp = (
+        0
+        if resolved or tol < _TO_THE_LIMIT
+        else min(round(0.05 / min(tol, 3e-3)), max_iter - cycle)
     )
+    return Setting(kernel, rungs, recipe, blur, space.diameter, tol, max_iter, n_sharp)
 
 
-def _solve(
-    space: Grid, blur: float, mixture: Mixture, recipe: Recipe, tol: float, max_iter: int
-) -> tuple[Array, Convergence]:
-    kernel = make_kernel(space, blur, mixture.atoms)
-    distance = DistanceToLimit(patience=min(space.diameter / blur, 600) / 2)
-    recipe = recipe._replace(n_steps=min(_CYCLE, max_iter))
-    cycles = _cycles(kernel, mixture, recipe, _annealed_start(space, blur, mixture, recipe, tol))
-    with progress("Barycenter") as report:
-        for n_steps in range(recipe.n_steps, max_iter + 1, recipe.n_steps):
-            state, violation = next(cycles)
-            if distance.is_due(n_steps):
-                seen = kernel.softmin(state.log_p) if recipe.debias else state.log_p
-                distance.observe(n_steps, _unit(seen), violation)
-                if distance.error <= tol:
-                    break
-            report.update(n_steps, f"step {n_steps}, error {distance.error:.1g}")
-    return _unit(state.log_p), Convergence(distance.error <= tol, n_steps, distance.error)
+def _log_sizes(space: Any, model: Array) -> Array:
+    if not isinstance(space, Mesh):
+        return 0.0
+    return like(np.log(np.maximum(space.areas / space.areas.mean(), 1e-12)), model)
 
 
-def _unit(logs: Array) -> Array:
-    return namespace(logs).exp(logs - log_sum_exp(logs, axis=-1))
+class _Job(NamedTuple):
+    setting: Setting
+    space: Any
+    atoms: Array
+    sharpen: bool
+    differentiable: bool
+
+    def solve(self, weights: np.ndarray) -> Limit:
+        xp, atoms = namespace(self.atoms), self.atoms
+        used = [atoms[k, :] for k in np.flatnonzero(weights).tolist()]
+        # The debiased loop would only creep towards a measure that has all the weight.
+        known = self.setting.recipe.debias and all(bool(xp.all(atom == used[0])) for atom in used)
+        if known and not self.differentiable:
+            return Limit(used[0], Convergence(True, 0, 0.0))
+        if not (self.differentiable or weights.all()):
+            atoms, weights = xp.stack(used), weights[weights > 0]
+        shares = xp.reshape(like(weights, atoms), (1, -1, 1))
+        mixture = Mixture(atoms[None, ...], log_masses(atoms)[None, ...], shares)
+        sharpener = Sharpener.of(mixture, _log_sizes(self.space, atoms)) if self.sharpen else None
+        with np.errstate(over="ignore", invalid="ignore"):
+            state, convergence = _fixed_point.solve(self.setting, mixture, sharpener)
+        balanced = self.setting.recipe.damping == 1
+        masses = (_fixed_point.unit if balanced else xp.exp)(state.log_p[0, 0, :])
+        if known:
+            masses, convergence = used[0], Convergence(True, convergence.iterations, 0.0)
+        return Limit(masses, convergence, *((mixture, state) if self.differentiable else ()))
 
 
-def _annealed_start(
-    space: Grid, blur: float, mixture: Mixture, recipe: Recipe, tol: float
-) -> Array:
-    """Return beta from the plain barycenters at larger blurs. Times blur², it is a potential."""
-    blurs = _ladder.larger_blurs(space.diameter, blur)
-    levels = [*(_ladder.coarsened(space, larger) for larger in blurs), space]
-    beta = namespace(mixture.atoms).zeros_like(_ladder.pooled(mixture.atoms, space, levels[0]))
-    for larger, (level, finer) in zip(blurs, itertools.pairwise(levels), strict=True):
-        coarse = _mixture(_ladder.pooled(mixture.atoms, space, level), mixture.weights)
-        cycles = _cycles(
-            make_kernel(level, larger, beta), coarse, recipe._replace(debias=False), beta
-        )
-        for state, violation in itertools.islice(cycles, _CYCLES_PER_BLUR):  # noqa: B007
-            if violation <= tol / 4:
-                break
-        beta = _ladder.interpolated(state.beta, level, finer) * 4
-    return beta
+def _for_rows(
+    solve: Callable[[np.ndarray], Limit], rows: np.ndarray, n_threads: int
+) -> list[Limit]:
+    """Give each thread whole barycenters. A lone one has all the threads to itself."""
+    if len(rows) == 1:
+        return [solve(rows[0])]
+    found: list[Limit] = []
+    with progress("Barycenters", len(rows)) as report:
 
+        def keep(limit: Limit) -> None:
+            found.append(limit)
+            report.update(len(found))
 
-def _cycles(
-    kernel: Kernel, mixture: Mixture, recipe: Recipe, beta: Array
-) -> Iterator[tuple[State, float]]:
-    """Run the recipe again and again, extrapolating (beta, c) in between.
-
-    With each state comes the L1 distance between the barycenter and the plans' marginals.
-    """
-    xp, anderson = namespace(beta), Anderson(max_jump=5.0)
-    point = xp.concat([beta, xp.zeros_like(beta[:, :1, :])], axis=1)
-    while True:
-        steps = _loop.walk(
-            kernel, mixture, recipe, State(None, point[:, :-1, :], point[:, -1:, :], None)
-        )
-        state = next(steps)
-        violation = _violation(point[:, :-1, :], state, mixture.weights)
-        state = (deque(steps, maxlen=1) or [state])[0]
-        yield state, violation
-        image = xp.concat([state.beta, state.c], axis=1)
-        point = anderson.propose(image, (image - point) * xp.sqrt(_unit(state.log_p)))
-
-
-def _violation(old_beta: Array, new: State, weights: Array) -> float:
-    """Measure a step without momentum, whose change of beta is log(barycenter / marginal)."""
-    xp = namespace(old_beta)
-    marginals = xp.exp(new.log_p + old_beta - new.beta)
-    return float(xp.sum(xp.abs(marginals - xp.exp(new.log_p)) * weights))
+        parallel_fold(solve, list(rows), keep, n_threads)
+    return found

@@ -10,7 +10,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Hashable
 from typing import TypeAlias
 
-from remblai._core.arrays import Array, log_masses, namespace
+import numpy as np
+
+from remblai._core.arrays import Array, like, log_masses, namespace
 
 Session: TypeAlias = Generator[tuple[Array, ...], Array, None]
 Routine: TypeAlias = Callable[..., Session]
@@ -21,7 +23,10 @@ After a yield it may be sent one array, shaped like the first that it yielded.
 
 
 class Kernel(ABC):
-    """A Gibbs kernel, applied to logarithms."""
+    """A Gibbs kernel of `shape` (rows, columns), applied to logarithms."""
+
+    shape: tuple[int, int]
+    gamma: float
 
     @abstractmethod
     def softmin(self, logs: Array) -> Array:
@@ -48,6 +53,15 @@ class Kernel(ABC):
         """The kernel of the transposed cost."""
         return self
 
+    def cost(self, sent: Array, logs: Array) -> Array:
+        """Return Σ plan × cost, where each row shares out what it has `sent` as `logs` bid."""
+        raise NotImplementedError
+
+    def log_rows(self, rows: np.ndarray, model: Array) -> Array:
+        """Return the logs of some rows of K, in an array like `model`."""
+        spikes = np.where(rows[:, None] == np.arange(self.shape[0]), 0.0, -math.inf)
+        return self.transposed.softmin(like(spikes, model))
+
     def run(self, routine: Routine, settings: Hashable, *arrays: Array) -> Session:
         """Start a routine. A kernel may replay it faster; yielded arrays last until the next."""
         return routine(self, settings, *arrays)
@@ -59,3 +73,29 @@ class Kernel(ABC):
     def most_threads(self) -> int:
         """Return how many routines are worth running side by side."""
         return 1
+
+    def tape_values(self) -> int:
+        """Return how many values one routine may keep for its backward pass."""
+        return 2**25
+
+
+class SeparableKernel(Kernel):
+    """A kernel that is cheap to make again at another gamma."""
+
+    @abstractmethod
+    def at_gamma(self, gamma: float) -> Kernel:
+        """Return the kernel of the same cost."""
+
+    def cost(self, sent: Array, logs: Array) -> Array:
+        """Return Σ plan × cost. A row's mean cost is the slope of the soft minimum in −1/γ.
+
+        The step is small beside the spread of costs within a row, which leaves about eight digits.
+        """
+        xp = namespace(logs)
+        finite = xp.where(logs > -math.inf, logs, xp.max(logs))
+        step = 1e-3 / (30 + float(xp.max(finite) - xp.min(finite)))
+        centred = logs - xp.max(logs)
+        softer, harder = (
+            self.at_gamma(self.gamma / (1 + h)).softmin(centred) for h in (-step, step)
+        )
+        return xp.vecdot(sent, softer - harder) * (self.gamma / (2 * step))

@@ -3,27 +3,93 @@
 import numpy as np
 
 from remblai._core import checks
-from remblai._core.arrays import Array
+from remblai._core.arrays import Array, is_foreign, like, to_numpy
 from remblai._core.errors import InputError
-from remblai.entropic._grid.kernel import GridKernel
+from remblai.entropic._adapted import Floored
+from remblai.entropic._host import HostKernel
 from remblai.entropic._kernel import Kernel
-from remblai.entropic._portable import PortableGridKernel
+from remblai.entropic._matrix import DenseKernel, SparseKernel
+from remblai.entropic._portable import PortableGridKernel, PortablePairKernel, point_costs
+from remblai.spaces.cost_matrix import CostMatrix
 from remblai.spaces.grid import Grid
+from remblai.spaces.mesh import Mesh
+from remblai.spaces.resolve import Space
+from remblai.spaces.sphere import Sphere
+
+_MOST_STORED = 2**21
+"""Up to this many pairs of points, storing the kernel beats computing it each time."""
 
 
-def make_kernel(space: Grid, blur: float, model: Array) -> Kernel:
-    """Return exp(−cost / 2·blur²) for arrays like `model`."""
-    if not 1e-7 * space.diameter <= checks.positive(blur, "blur") <= 1e100:
-        raise InputError(
-            f"blur is a length, and {blur:g} does not suit a space {space.diameter:g} wide"
-        )
-    gamma = 2 * blur**2
-    if isinstance(model, np.ndarray):
-        return GridKernel(space, gamma, model.dtype)
-    return PortableGridKernel(space, gamma, model)
+def make_kernel(space: Space, blur: float, model: Array, target: Space | None = None) -> Kernel:
+    """Return exp(−cost / 2·blur²) from `space` to itself or `target`, for arrays like `model`."""
+    width = 0.0 if isinstance(space, CostMatrix) else space.diameter
+    if not max(1e-7 * width, 1e-100) <= checks.positive(blur, "blur") <= 1e100:
+        raise InputError(f"blur is a length, and {blur:g} does not suit a space {width:g} wide")
+    gamma, target = 2 * float(blur) ** 2, space if target is None else target
+    if not is_foreign(model):
+        return _numpy_kernel(space, target, gamma, model.dtype)
+    on_host = isinstance(space, Mesh) or getattr(space, "is_sparse", False)
+    if on_host or str(model.device) == "cpu":
+        dtype = to_numpy(like([], model)).dtype
+        return HostKernel(_numpy_kernel(space, target, gamma, dtype))
+    return _device_kernel(space, target, gamma, model)
 
 
-def default_blur(space: Grid) -> float:
-    """Return a blur that hides the lattice yet determines every cell, or more on a huge grid."""
-    longest = max(side * spacing for side, spacing in zip(space.shape, space.spacing, strict=True))
-    return max(0.7 * max(space.spacing), longest / 1000)
+def solver_kernel(space: Space, blur: float, model: Array, target: Space | None = None) -> Kernel:
+    """Return a kernel whose logs are finite, also on a space where some cells cannot be reached."""
+    kernel = make_kernel(space, blur, model, target)
+    return Floored(kernel) if isinstance(space, CostMatrix | Mesh) else kernel
+
+
+def _numpy_kernel(space: Space, target: Space, gamma: float, dtype: np.dtype) -> Kernel:
+    # The compiled kernels are imported on use, since Numba alone takes half a second.
+    if isinstance(space, CostMatrix) or isinstance(target, CostMatrix):
+        assert isinstance(space, CostMatrix)
+        if space.is_sparse:
+            return SparseKernel(space.costs, gamma)
+        return DenseKernel(space.costs, gamma, np.array_equal(space.costs, space.costs.T))
+    if isinstance(space, Mesh):
+        from remblai.entropic._heat import HeatKernel
+
+        return HeatKernel(space, gamma)
+    if isinstance(space, Grid) and space == target:
+        from remblai.entropic._grid.kernel import GridKernel
+
+        return GridKernel(space, gamma, dtype)
+    rows, spherical = to_numpy(space.points).astype(np.float64), isinstance(space, Sphere)
+    columns = rows if target is space else to_numpy(target.points).astype(np.float64)
+    if len(rows) * len(columns) <= _MOST_STORED:
+        return DenseKernel(point_costs(rows, columns, spherical), gamma, symmetric=target is space)
+    from remblai.entropic._points.kernel import PointsKernel
+
+    return PointsKernel(rows, columns, gamma, spherical)
+
+
+def _device_kernel(space: Space, target: Space, gamma: float, model: Array) -> Kernel:
+    if isinstance(space, CostMatrix) or isinstance(target, CostMatrix):
+        assert isinstance(space, CostMatrix)
+        costs = like(space.costs, model)
+        return PortablePairKernel(lambda i, j: costs[i, j], space.costs.shape, gamma)
+    if isinstance(space, Grid) and space == target:
+        return PortableGridKernel(space, gamma, model)
+    rows, columns = (like(to_numpy(end.points), model) for end in (space, target))
+    return PortablePairKernel(
+        lambda i, j: point_costs(rows[i, :], columns[j, :], isinstance(space, Sphere)),
+        (space.size, target.size),
+        gamma,
+    )
+
+
+def default_blur(space: Space) -> float:
+    """Return a blur that hides the sampling of a space, yet is small beside its size."""
+    if isinstance(space, Grid):
+        longest = max(np.multiply(space.shape, space.spacing))
+        return max(0.7 * max(space.spacing), float(longest) / 1000)
+    if isinstance(space, Mesh):
+        # Heat spreads like a Gaussian only within about blur² / edge of its source.
+        return max(space.diameter / 20, 0.5 * (space.diameter * space.edge_length) ** 0.5)
+    if isinstance(space, CostMatrix):
+        costs = space.costs.data if space.is_sparse else space.costs[:: space.size // 256 + 1]
+        levels = np.unique(costs[costs < np.inf])
+        return float(np.sqrt(levels[len(levels) // 2] - levels[0])) / 15 if len(levels) > 1 else 1.0
+    return space.diameter / 40 or 1.0

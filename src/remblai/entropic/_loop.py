@@ -1,9 +1,10 @@
 """The barycenter loop, and the same loop backwards.
 
 Iterated Bregman projections (Benamou et al. 2015) on logarithms, with the debiasing of Janati et
-al. (2020) and the heavy ball of Schmitz et al. (2018). For atoms d and weights λ, the papers'
-symbols are a = d · exp(u), b = exp(beta) and φ = exp(psi), and Janati's d is exp(c). Keeping d out
-of u keeps every variable finite on empty cells.
+al. (2020), the heavy ball of Schmitz et al. (2018) and the unbalanced steps of Chizat et al.
+(2018). For atoms d, weights λ and damping κ = ρ / (ρ + γ), the papers' symbols are
+a = (d · exp(u))^κ, b = exp(beta) and φ = exp(psi), and Janati's d is exp(c). Keeping d out of u
+keeps every variable finite on empty cells.
 
 Arrays have three axes: barycenters, atoms and cells. An axis that does not apply has length one.
 """
@@ -11,7 +12,7 @@ Arrays have three axes: barycenters, atoms and cells. An axis that does not appl
 import math
 import numbers
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import NamedTuple
 
@@ -21,24 +22,49 @@ from remblai._core.errors import InputError
 from remblai.entropic._kernel import Kernel, Session
 
 _MOST_STEPS = 10_000
-_TAPE_VALUES = 2**25
+
+Revision = Callable[[Array, Array], tuple[Array, Array]]
+"""Maps log p and c to their new values."""
 
 
 class Recipe(NamedTuple):
-    """How the loop runs."""
+    """How the loop runs. A `damping` of one keeps mass."""
 
     n_steps: int
     debias: bool = True
     momentum: float = 0.0
+    damping: float = 1.0
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether the loop needs only sums, products and the kernel."""
+        return self.damping == 1
+
+    def at(self, step: int) -> "Recipe":
+        """Return the recipe of one step. The first has no past to gain momentum from."""
+        return self if step else self._replace(momentum=0.0)
 
 
-def checked_recipe(n_steps: int, debias: bool, momentum: float) -> Recipe:
+def checked_recipe(
+    n_steps: int, debias: bool, momentum: float, blur: float = 1.0, reach: float | None = None
+) -> Recipe:
     """Return a recipe from a user's settings."""
     if checks.whole_number(n_steps, "n_steps") > _MOST_STEPS:
         raise InputError(f"n_steps is at most {_MOST_STEPS}, not {n_steps}; raise blur instead")
     if not isinstance(momentum, numbers.Real) or not -1 < float(momentum) <= 0:
         raise InputError(f"momentum must be above -1 and at most 0, not {momentum!r}")
-    return Recipe(int(n_steps), bool(debias), float(momentum))
+    return Recipe(int(n_steps), bool(debias), float(momentum), damping_for(blur, reach))
+
+
+def damping_for(blur: float, reach: float | None) -> float:
+    """Return κ = ρ / (ρ + γ), which is one without a `reach`."""
+    if reach is None:
+        return 1.0
+    if not 1e-3 <= (ratio := checks.positive(reach, "reach") / blur) <= 1e7:
+        raise InputError(
+            f"reach must be from 0.001 to 1e7 times the blur ({blur:g}), not {reach:g}"
+        )
+    return 1 / (1 + ratio**-2)
 
 
 class Mixture(NamedTuple):
@@ -58,55 +84,71 @@ class State(NamedTuple):
     log_p: Array
 
 
-def start(mixture: Mixture, potentials: Array) -> State:
-    """Begin from each atom's own `potentials`; zeros give the textbook start."""
-    c = _sum(mixture.weights * potentials, axis=1)
-    beta = potentials + namespace(c).zeros_like(c)
-    return State(namespace(c).zeros_like(beta), beta, c, namespace(c).zeros_like(c))
+def start(mixture: Mixture, potentials: Array, *offsets: Array) -> State:
+    """Begin from each atom's own `potentials`, plus any offsets of beta and c.
+
+    Zeros give the textbook start.
+    """
+    xp, c = namespace(potentials), _sum(mixture.weights * potentials, axis=1)
+    beta_offset, c_offset = offsets or (xp.zeros_like(c), xp.zeros_like(c))
+    beta = potentials + beta_offset
+    return State(xp.zeros_like(beta), beta, c + c_offset, xp.zeros_like(c))
 
 
-def advance(kernel: Kernel, mixture: Mixture, old: State, debias: bool, momentum: float) -> State:
-    """Take one step."""
+def advance(
+    kernel: Kernel, mixture: Mixture, old: State, recipe: Recipe, revise: Revision | None = None
+) -> State:
+    """Take one step. If given, `revise` takes the place of debiasing's update of c."""
+    _, debias, momentum, damping = recipe
     u = _blend(old.u, -kernel.softmin(old.beta), momentum)
-    psi = kernel.transposed.softmin(mixture.log_atoms + u)
-    log_p, c = _sum(mixture.weights * psi, axis=1), old.c
-    if debias:
-        log_p = log_p + c
-        c = (c + log_p - kernel.softmin(c)) * 0.5
-    return State(u, _blend(old.beta, log_p - psi, momentum), c, log_p)
+    psi = kernel.transposed.softmin(_times(mixture.log_atoms + u, damping))
+    log_p, c = power_mean(psi, mixture.weights, 1 - damping), old.c
+    if revise:
+        log_p, c = revise(log_p + _times(c, 1 / damping), c)
+    elif debias:
+        log_p = log_p + _times(c, 1 / damping)
+        c = (c + _times(log_p - kernel.softmin(c), damping)) * 0.5
+    return State(u, _blend(old.beta, _times(log_p - psi, damping), momentum), c, log_p)
 
 
 def retreat(
-    kernel: Kernel,
-    mixture: Mixture,
-    old: State,
-    new: State,
-    bar: State,
-    debias: bool,
-    momentum: float,
+    kernel: Kernel, mixture: Mixture, old: State, new: State, bar: State, recipe: Recipe
 ) -> tuple[State, Array, Array]:
     """Carry the cotangents `bar` of `new` back to `old`, the atoms and the weights.
 
     The soft minima are recovered from the two states, so the tape holds nothing else.
     """
-    psi = new.log_p - _unblend(old.beta, new.beta, momentum)
-    gap_bar = bar.beta * (1 - momentum)
+    xp, (_, debias, momentum, damping) = namespace(new.u), recipe
+    psi = new.log_p - _times(_unblend(old.beta, new.beta, momentum), 1 / damping)
+    gap_bar = _times(bar.beta, (1 - momentum) * damping)
     log_p_bar, c_bar = bar.log_p + _sum(gap_bar, axis=1), bar.c
     if debias:
-        half = c_bar * 0.5
-        log_p_bar = log_p_bar + half
-        c_bar = half + log_p_bar - kernel.adjoint(old.c, old.c + new.log_p - new.c * 2, half)
-    weights_bar = _sum(psi * log_p_bar, axis=2)
-    atoms_bar = kernel.transposed.adjoint(new.u, psi, mixture.weights * log_p_bar - gap_bar)
+        half, smoothed_c = c_bar * 0.5, new.log_p + _times(old.c - new.c * 2, 1 / damping)
+        log_p_bar = log_p_bar + _times(half, damping)
+        through_c = kernel.adjoint(old.c, smoothed_c, half * -damping)
+        c_bar = half + _times(log_p_bar, 1 / damping) + through_c
+    by_psi, by_weights = _power_mean_slopes(psi, mixture.weights, 1 - damping)
+    weights_bar = _sum(by_weights * log_p_bar, axis=2)
+    psi_bar = by_psi * log_p_bar - gap_bar
+    atoms_bar = kernel.transposed.adjoint(_times(new.u, damping), psi, psi_bar)
+    if damping < 1:  # The slope of d^κ is infinite at zero, so we take it just above.
+        atoms_bar = atoms_bar * damping * xp.clip(mixture.atoms, min=1e-30) ** (damping - 1)
     u_bar = bar.u + mixture.atoms * atoms_bar
-    through_u = kernel.adjoint(old.beta, -_unblend(old.u, new.u, momentum), u_bar)
-    beta_bar = bar.beta * momentum + through_u * (momentum - 1)
-    no_bar = namespace(psi).zeros_like(log_p_bar)
-    return State(u_bar * momentum, beta_bar, c_bar, no_bar), atoms_bar, weights_bar
+    through_u = kernel.adjoint(old.beta, -_unblend(old.u, new.u, momentum), -u_bar)
+    beta_bar = _blend(bar.beta, through_u, momentum)
+    return (
+        State(u_bar * momentum, beta_bar, c_bar, xp.zeros_like(log_p_bar)),
+        atoms_bar,
+        weights_bar,
+    )
 
 
 def _sum(values: Array, axis: int) -> Array:
     return namespace(values).sum(values, axis=axis, keepdims=True)
+
+
+def _times(values: Array, factor: float) -> Array:
+    return values if factor == 1 else values * factor
 
 
 def _blend(old: Array, fresh: Array, momentum: float) -> Array:
@@ -117,8 +159,23 @@ def _unblend(old: Array, new: Array, momentum: float) -> Array:
     return (new - old * momentum) * (1 / (1 - momentum)) if momentum else new
 
 
-def _momentum_at(step: int, recipe: Recipe) -> float:
-    return recipe.momentum if step else 0.0
+def power_mean(logs: Array, weights: Array, power: float) -> Array:
+    """Return the log of the weighted mean of that power; at zero, of the geometric mean."""
+    if not power:
+        return _sum(weights * logs, axis=1)
+    xp = namespace(logs)
+    top = xp.max(xp.where(weights > 1e-12, logs, -math.inf), axis=1, keepdims=True)
+    excess = xp.expm1(xp.clip((logs - top) * power, max=30.0))
+    return top + xp.log1p(_sum(weights * excess, axis=1)) / power
+
+
+def _power_mean_slopes(logs: Array, weights: Array, power: float) -> tuple[Array, Array]:
+    """Return the mean's derivatives in the logs, and in weights that keep their sum."""
+    if not power:
+        return weights, logs
+    xp, mean = namespace(logs), power_mean(logs, weights, power)
+    excess = xp.expm1(xp.clip((logs - mean) * power, max=30.0))
+    return weights * (1 + excess), mean + excess / power
 
 
 def walk(
@@ -126,31 +183,43 @@ def walk(
 ) -> Iterator[State]:
     """Yield the state after each step from `first` on."""
     for step in range(first, recipe.n_steps):
-        state = advance(kernel, mixture, state, recipe.debias, _momentum_at(step, recipe))
+        state = advance(kernel, mixture, state, recipe.at(step))
         yield state
 
 
-def run(kernel: Kernel, mixture: Mixture, recipe: Recipe, state: State) -> State:
-    """Return the state after the last step."""
-    return deque(walk(kernel, mixture, recipe, state), maxlen=1)[0]
-
-
 def forward(kernel: Kernel, recipe: Recipe, potentials: Array, *parts: Array) -> Session:
-    """Yield the log of the barycenters of the `Mixture` given by its `parts`."""
-    mixture = Mixture(*parts)
-    yield (run(kernel, mixture, recipe, start(mixture, potentials)).log_p,)
+    """Yield the log of the barycenters of the `Mixture` given by the first three `parts`.
+
+    Two more parts, the offsets of beta (B, S, N) and c (B, 1, N), make a warm start. The offsets
+    at which the loop ends are then yielded too.
+    """
+    mixture, offsets = Mixture(*parts[:3]), parts[3:]
+    states = walk(kernel, mixture, recipe, start(mixture, potentials, *offsets))
+    yield _outcome(deque(states, maxlen=1)[0], mixture, potentials, bool(offsets))
+
+
+def _outcome(last: State, mixture: Mixture, potentials: Array, warm: bool) -> tuple[Array, ...]:
+    if not warm:
+        return (last.log_p,)
+    cold = start(mixture, potentials)
+    return last.log_p, last.beta - cold.beta, last.c - cold.c
 
 
 def forward_and_back(kernel: Kernel, recipe: Recipe, potentials: Array, *parts: Array) -> Session:
-    """Yield as `forward`; receive its cotangent; yield those of potentials, atoms and weights."""
-    mixture, xp = Mixture(*parts), namespace(potentials)
-    first = start(mixture, potentials)
-    stride = _checkpoint_stride(math.prod(first.beta.shape), recipe.n_steps)
+    """Yield as `forward`; receive log p's cotangent; yield those of potentials, atoms and weights.
+
+    The offsets of a warm start count as constants.
+    """
+    mixture, offsets, xp = Mixture(*parts[:3]), parts[3:], namespace(potentials)
+    first = start(mixture, potentials, *offsets)
+    # If the tape is large, keep √n states, at the cost of one more forward pass.
+    small = 2 * math.prod(first.beta.shape) * recipe.n_steps <= kernel.tape_values()
+    stride = 1 if small else math.isqrt(recipe.n_steps)
     states = enumerate(chain([first], walk(kernel, mixture, recipe, first)))
     tape = {step: state for step, state in states if step % stride == 0 or step == recipe.n_steps}
 
     new = tape.pop(recipe.n_steps)
-    log_p_bar = yield (new.log_p,)
+    log_p_bar = yield _outcome(new, mixture, potentials, bool(offsets))
 
     bar = State(xp.zeros_like(new.u), xp.zeros_like(new.u), xp.zeros_like(new.c), log_p_bar)
     atoms_bar, weights_bar = xp.zeros_like(new.u), xp.zeros_like(mixture.weights)
@@ -160,14 +229,7 @@ def forward_and_back(kernel: Kernel, recipe: Recipe, potentials: Array, *parts: 
             again = walk(kernel, mixture, recipe, tape[saved], saved)
             tape.update(zip(range(saved + 1, step + 1), again, strict=False))
         old = tape.pop(step)
-        bar, to_atoms, to_weights = retreat(
-            kernel, mixture, old, new, bar, recipe.debias, _momentum_at(step, recipe)
-        )
+        bar, to_atoms, to_weights = retreat(kernel, mixture, old, new, bar, recipe.at(step))
         atoms_bar, weights_bar, new = atoms_bar + to_atoms, weights_bar + to_weights, old
     potentials_bar = _sum(bar.beta + mixture.weights * bar.c, axis=0)
     yield potentials_bar, _sum(atoms_bar, axis=0), weights_bar + _sum(potentials * bar.c, axis=2)
-
-
-def _checkpoint_stride(n_values: int, n_steps: int) -> int:
-    """Keep every state if the tape is small, else √n of them, for one more forward pass."""
-    return 1 if 2 * n_values * n_steps <= _TAPE_VALUES else math.isqrt(n_steps)

@@ -1,22 +1,29 @@
-"""The grid kernel in plain Array API calls: for any device, and the compiled kernel's oracle."""
+"""Kernels in plain Array API calls: for any device, and the compiled kernels' oracle."""
 
 import math
+from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
 from remblai._core.arrays import Array, like, log_sum_exp, namespace
 from remblai._core.threads import spans
-from remblai.entropic._kernel import Kernel
+from remblai.entropic._kernel import Kernel, SeparableKernel
 from remblai.spaces.grid import Grid
 
 _MOST_TERMS = 2**24
 
 
-class PortableGridKernel(Kernel):
+class PortableGridKernel(SeparableKernel):
     """exp(−|x − y|² / gamma) on a grid, for arrays of the library, type and device of `model`."""
 
     def __init__(self, grid: Grid, gamma: float, model: Array) -> None:
+        self._grid, self.gamma, self.shape = grid, gamma, (grid.size, grid.size)
         self._log_taps = [like(-squares / gamma, model) for squares in _axis_costs(grid)]
+
+    def at_gamma(self, gamma: float) -> Kernel:
+        """Return the kernel of the same cost."""
+        return PortableGridKernel(self._grid, gamma, self._log_taps[0])
 
     def softmin(self, logs: Array) -> Array:
         """Return ``log(K · exp(logs))``, by a log-sum-exp along one axis after another."""
@@ -37,3 +44,50 @@ def _axis_costs(grid: Grid) -> list[np.ndarray]:
         steps = abs(np.subtract.outer(np.arange(side), np.arange(side)))
         costs.append((spacing * (np.minimum(steps, side - steps) if periodic else steps)) ** 2)
     return costs
+
+
+class PortablePairKernel(Kernel):
+    """exp(−cost / gamma), where ``costs(rows, columns)`` gives a block for two slices."""
+
+    def __init__(
+        self, costs: Callable[[slice, slice], Array], shape: tuple[int, int], gamma: float
+    ) -> None:
+        self._costs, self.shape, self.gamma = costs, shape, gamma
+
+    @cached_property
+    def transposed(self) -> Kernel:
+        """The kernel of the transposed cost."""
+        return PortablePairKernel(lambda i, j: self._costs(j, i).mT, self.shape[::-1], self.gamma)
+
+    def softmin(self, logs: Array) -> Array:
+        """Return ``log(K · exp(logs))``."""
+        return self._by_rows(logs, lambda terms, _: log_sum_exp(terms, axis=-1)[..., 0])
+
+    def cost(self, sent: Array, logs: Array) -> Array:
+        """Return Σ plan × cost, where each row shares out what it has `sent` as `logs` bid."""
+        xp = namespace(logs)
+
+        def mean(terms: Array, costs: Array) -> Array:
+            shares = xp.exp(terms - log_sum_exp(terms, axis=-1))
+            return xp.sum(xp.where(shares > 0, shares * costs, 0.0), axis=-1)
+
+        return xp.vecdot(sent, self._by_rows(logs, mean))
+
+    def _by_rows(self, logs: Array, reduce: Callable[[Array, Array], Array]) -> Array:
+        parts = spans(self.shape[0], max(1, _MOST_TERMS // math.prod(logs.shape)))
+        blocks = (self._costs(rows, slice(None)) for rows in parts)
+        found = [reduce(logs[..., None, :] - costs / self.gamma, costs) for costs in blocks]
+        return namespace(logs).concat(found, axis=-1)
+
+
+def point_costs(rows: Array, columns: Array, spherical: bool) -> Array:
+    """Return the squared distances or angles between two sets of points, with no cancellation."""
+    xp = namespace(rows)
+
+    def squares(sign: int) -> Array:
+        offsets = (rows[:, k, None] + sign * columns[:, k] for k in range(rows.shape[1]))
+        return sum(offset * offset for offset in offsets)
+
+    if spherical:
+        return (2 * xp.atan2(xp.sqrt(squares(-1)), xp.sqrt(squares(1)))) ** 2
+    return squares(-1)

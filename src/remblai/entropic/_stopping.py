@@ -27,6 +27,10 @@ class DistanceToLimit:
         self._iterates: list[Array] = []
         self._changes: list[float] = []
 
+    def glance(self, violation: float) -> None:
+        """Cut the wait if `violation` is tiny even for the slowest mode of a plain barycenter."""
+        self.error = min(self.error, violation * max(4 * self._patience**2, 100))
+
     def is_due(self, n_steps: int) -> bool:
         """Tell whether to `observe` the iterate after this many steps."""
         return n_steps >= self._next_check

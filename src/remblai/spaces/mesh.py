@@ -74,6 +74,11 @@ class Mesh:
         """The diagonal of the bounding box."""
         return float(np.linalg.norm(np.ptp(self.vertices, axis=0)))
 
+    @property
+    def edge_length(self) -> float:
+        """The side of an equilateral triangle of the mean area."""
+        return float(np.sqrt(4 / np.sqrt(3) * self.face_areas.mean()))
+
     @cached_property
     def face_areas(self) -> np.ndarray:
         """The area of each triangle."""

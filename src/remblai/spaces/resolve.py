@@ -57,7 +57,8 @@ def measure(given: Any, space: Space | None, name: str) -> Measure:
 def ends(source: Any, target: Any, space: Space | None) -> tuple[Measure, Measure]:
     """Return the source and target of a problem. Their spaces may differ, in one dimension."""
     clouds = isinstance(source, Cloud), isinstance(target, Cloud)
-    if any(clouds) and (isinstance(space, CostMatrix | Mesh) or (all(clouds) and space)):
+    unused = all(clouds) and isinstance(space, Grid | Cloud)
+    if unused or (any(clouds) and isinstance(space, CostMatrix | Mesh)):
         raise InputError("a Cloud brings its own points; leave out space, or give histograms on it")
     if isinstance(space, CostMatrix):
         rows, columns = checks.masses(source, "source"), checks.masses(target, "target")

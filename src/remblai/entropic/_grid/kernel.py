@@ -11,7 +11,7 @@ from remblai.entropic._grid.replay import replay
 from remblai.entropic._grid.shared import softmin_by_strips
 from remblai.entropic._grid.tables import Scratch, images_per_chunk, make_scratch, make_tables
 from remblai.entropic._grid.trace import record
-from remblai.entropic._kernel import Kernel, Routine, Session
+from remblai.entropic._kernel import Kernel, Routine, SeparableKernel, Session
 from remblai.spaces.grid import Grid
 
 _SHARED_IMAGE = 2**15
@@ -26,14 +26,19 @@ def _adjoint(kernel: Kernel, _: None, *operands: np.ndarray) -> Session:
     yield (kernel.adjoint(*operands),)
 
 
-class GridKernel(Kernel):
+class GridKernel(SeparableKernel):
     """exp(−|x − y|² / gamma) on a grid, for NumPy arrays of one type."""
 
     def __init__(self, grid: Grid, gamma: float, dtype: np.dtype) -> None:
         self._grid, self._dtype = grid, np.dtype(dtype)
+        self.shape, self.gamma = (grid.size, grid.size), gamma
         self._tables = make_tables(grid, gamma, self._dtype)
         self._chunk = images_per_chunk(grid, self._dtype)
         self._this_thread = threading.local()
+
+    def at_gamma(self, gamma: float) -> Kernel:
+        """Return the kernel of the same cost."""
+        return GridKernel(self._grid, gamma, self._dtype)
 
     def softmin(self, logs: np.ndarray) -> np.ndarray:
         """Return ``log(K · exp(logs))``."""
@@ -51,15 +56,26 @@ class GridKernel(Kernel):
         out = np.empty(stacks[0].shape, self._dtype)
 
         def apply(images: slice) -> None:
-            out[images] = next(self.run(routine, None, *(stack[images] for stack in stacks)))[0]
+            parts = tuple(stack[images] for stack in stacks)
+            out[images] = next(self._replay(routine, None, parts, "call"))[0]
 
         parallel_map(apply, spans(len(out), max(1, _SHARED_IMAGE // self._grid.size)))
         return out.reshape(arrays[0].shape)
 
     def run(self, routine: Routine, settings: Hashable, *arrays: np.ndarray) -> Session:
-        """Replay a recording of the routine. A thread may have only one session open."""
+        """Replay a recording of the routine, unless its settings say that it is not linear.
+
+        A thread may have only one session open.
+        """
+        if not getattr(settings, "is_linear", True):
+            return routine(self, settings, *arrays)
+        return self._replay(routine, settings, arrays, "session")
+
+    def _replay(
+        self, routine: Routine, settings: Hashable, arrays: tuple[np.ndarray, ...], block: str
+    ) -> Session:
         program = record(routine, settings, tuple(array.shape for array in arrays))
-        memory, scratch = self._memory(program.n_values), self._scratch()
+        memory, scratch = self._memory(block, program.n_values), self._scratch()
         for stage in program.stages:
             for slot, array in zip(stage.inputs, arrays, strict=True):
                 slot.view(memory)[...] = array
@@ -79,9 +95,11 @@ class GridKernel(Kernel):
             self._this_thread.scratch = make_scratch(self._grid, self._dtype, self._chunk)
         return self._this_thread.scratch
 
-    def _memory(self, n_values: int) -> np.ndarray:
-        if len(getattr(self._this_thread, "memory", ())) < n_values:
-            self._this_thread.memory = None  # Free the old block first.
-            self._this_thread.memory = aligned_empty(n_values, self._dtype)
-            self._this_thread.memory[0] = 1
-        return self._this_thread.memory
+    def _memory(self, block: str, n_values: int) -> np.ndarray:
+        """Return a block of this thread's. Single calls have their own, apart from a session's."""
+        blocks = vars(self._this_thread)
+        if len(blocks.get(block, ())) < n_values:
+            blocks.pop(block, None)  # Free the old block first.
+            blocks[block] = aligned_empty(n_values, self._dtype)
+            blocks[block][0] = 1
+        return blocks[block]

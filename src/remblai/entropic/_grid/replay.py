@@ -8,8 +8,8 @@ from remblai._core.compile import compiled, inlined, step
 from remblai._numerics.exponents import flush_subnormals, restore_subnormals
 from remblai._numerics.lane_memory import load_some, peek, splat, store_some, width
 from remblai._numerics.lanes import total
+from remblai.entropic._grid.instructions import ADJOINT, SOFTMIN
 from remblai.entropic._grid.softmin import adjoint, softmin
-from remblai.entropic._grid.trace import ADJOINT, SOFTMIN
 
 
 @compiled

@@ -15,26 +15,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from remblai.entropic._grid.instructions import ADJOINT, COMBINE, INSTRUCTION, SOFTMIN
 from remblai.entropic._kernel import Kernel, Routine
 
 Shape = tuple[int, ...]
-
-COMBINE = 0
-"""out = a·x + b·y·z, summed over the axes that `out` lacks."""
-SOFTMIN = 1
-"""out = softmin(x)."""
-ADJOINT = 2
-"""out = adjoint(x, y, z)."""
-INSTRUCTION = np.dtype(
-    [
-        ("operation", np.int64),
-        ("shape", np.int64, 3),
-        ("starts", np.int64, 4),  # Of out, x, y and z in the block of memory.
-        ("strides", np.int64, (4, 3)),  # Zero along the axes that an operand lacks.
-        ("a", np.float64),
-        ("b", np.float64),
-    ]
-)
 
 
 @dataclass(eq=False)

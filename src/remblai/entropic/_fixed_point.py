@@ -1,0 +1,130 @@
+"""The barycenter loop, run to its limit."""
+
+import itertools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from remblai._core.arrays import Array, log_masses, log_sum_exp, namespace
+from remblai._core.progress import progress
+from remblai._numerics.anderson import Anderson
+from remblai.entropic import _loop
+from remblai.entropic._kernel import Kernel
+from remblai.entropic._ladder import Rung
+from remblai.entropic._loop import Mixture, Recipe, Revision, State
+from remblai.entropic._stopping import DistanceToLimit
+from remblai.results import Convergence
+
+CYCLE = 4
+"""Steps between two extrapolations."""
+MOMENTUM = -0.4
+"""With debiasing, the smoothest modes ring at −0.5 and diverge beyond it."""
+_CYCLES_PER_RUNG = 40
+
+
+class Setting(NamedTuple):
+    """What all the barycenters of one call share."""
+
+    kernel: Kernel
+    rungs: list[Rung]
+    recipe: Recipe
+    blur: float
+    diameter: float
+    tol: float
+    max_iter: int
+    n_sharp: int
+    """If not zero, the loop begins with this many plain steps, after which debiasing is held."""
+
+
+def solve(
+    setting: Setting, mixture: Mixture, sharpener: Revision | None = None
+) -> tuple[State, Convergence]:
+    """Iterate until the barycenter is within the tolerance of the limit, or steps run out."""
+    kernel, recipe, state = setting.kernel, setting.recipe, _annealed_start(setting, mixture)
+    n_sharp = setting.n_sharp if recipe.debias or sharpener else 0
+    creeps = recipe.debias and not n_sharp
+    distance = DistanceToLimit(patience=min(setting.diameter / setting.blur, 600) / 2)
+    with progress("Barycenter") as report:
+        for step in range(n_sharp):
+            state = _loop.advance(kernel, mixture, state, recipe.at(step), sharpener)
+            report.update(step, f"step {step}")
+        cycles = _cycles(kernel, mixture, recipe, state, sharpener or (_hold if n_sharp else None))
+        for n_steps in range(recipe.n_steps, setting.max_iter - n_sharp + 1, recipe.n_steps):
+            state, violation = next(cycles)
+            if distance.is_due(n_steps):
+                distance.observe(
+                    n_steps, unit(kernel.softmin(state.log_p) if creeps else state.log_p), violation
+                )
+            if not creeps:
+                distance.glance(violation)
+            if distance.error <= setting.tol:
+                break
+            report.update(
+                n_sharp + n_steps, f"step {n_sharp + n_steps}, error {distance.error:.1g}"
+            )
+    return state, Convergence(distance.error <= setting.tol, n_sharp + n_steps, distance.error)
+
+
+def _hold(log_p: Array, c: Array) -> tuple[Array, Array]:
+    return log_p, c
+
+
+def unit(logs: Array) -> Array:
+    """Return masses that sum to one."""
+    return namespace(logs).exp(logs - log_sum_exp(logs, axis=-1))
+
+
+def _annealed_start(setting: Setting, mixture: Mixture) -> State:
+    """Take beta from the plain barycenters at larger blurs. Times blur², it is a potential."""
+    xp, beta = namespace(mixture.atoms), None
+
+    def start(kernel: Kernel) -> State:
+        shape = *mixture.atoms.shape[:2], kernel.shape[1]
+        zeros = xp.zeros(shape, dtype=mixture.atoms.dtype, device=mixture.atoms.device)
+        return State(None, zeros if beta is None else beta, zeros[:, :1, :], None)
+
+    for rung in setting.rungs:
+        damping, atoms = (
+            rung.damping(setting.recipe.damping, setting.blur),
+            rung.source.pool(mixture.atoms),
+        )
+        coarse = Mixture(atoms, log_masses(atoms), mixture.weights)
+        recipe = setting.recipe._replace(debias=False, damping=damping)
+        cycles = _cycles(rung.kernel, coarse, recipe, start(rung.kernel))
+        for state, violation in itertools.islice(cycles, _CYCLES_PER_RUNG):  # noqa: B007
+            if violation <= setting.tol / 4:
+                break
+        psi = rung.lift((coarse.log_atoms + state.u) * damping)
+        if damping == 1:  # A constant would grow fourfold on each rung.
+            psi = psi - xp.max(psi, axis=2, keepdims=True)
+        beta = (_loop.power_mean(psi, mixture.weights, (1 - damping) / 4) - psi) * damping
+    return start(setting.kernel)
+
+
+def _cycles(
+    kernel: Kernel, mixture: Mixture, recipe: Recipe, state: State, revise: Revision | None = None
+) -> Iterator[tuple[State, float]]:
+    """Run the recipe again and again, extrapolating (beta, c) in between.
+
+    With each state comes the L1 distance between the barycenter and the plans' marginals.
+    """
+    xp, anderson = namespace(state.beta), Anderson(max_jump=5.0)
+    point = xp.concat([state.beta, state.c], axis=1)
+    while True:
+        old = State(None, point[:, :-1, :], point[:, -1:, :], None)
+        state = _loop.advance(kernel, mixture, old, recipe.at(0), revise)
+        violation = _violation(old.beta, state, mixture.weights, recipe.damping)
+        for _ in range(recipe.n_steps - 1):
+            state = _loop.advance(kernel, mixture, state, recipe, revise)
+        yield state, violation
+        image = xp.concat([state.beta, state.c], axis=1)
+        point = anderson.propose(image, (image - point) * xp.sqrt(unit(state.log_p)))
+
+
+def _violation(old_beta: Array, new: State, weights: Array, damping: float) -> float:
+    """Measure a step without momentum, whose change of beta is κ · log(wanted / marginal)."""
+    xp = namespace(old_beta)
+    wanted = new.log_p - log_sum_exp(new.log_p, axis=-1)
+    if damping < 1:
+        wanted = wanted - new.beta * (1 / damping - 1)
+    marginals = xp.exp(xp.clip(wanted + (old_beta - new.beta) / damping, max=100.0))
+    return float(xp.sum(xp.abs(marginals - xp.exp(wanted)) * weights))

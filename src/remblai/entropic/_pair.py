@@ -1,0 +1,148 @@
+"""The problem of moving one measure onto another, as `transport` and `divergence` share it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from remblai._core import checks
+from remblai._core.arrays import Array, like, log_masses, namespace, to_numpy
+from remblai._core.errors import ConvergenceError, InputError
+from remblai._core.progress import progress
+from remblai.entropic import _ladder, _sinkhorn, _tensors
+from remblai.entropic._kernel import Kernel
+from remblai.entropic._kernels import default_blur, solver_kernel
+from remblai.entropic._loop import damping_for
+from remblai.entropic._reachable import check_reachable
+from remblai.entropic._sinkhorn import Goal, Potentials
+from remblai.results import Convergence
+from remblai.spaces.cloud import Cloud
+from remblai.spaces.grid import Grid
+from remblai.spaces.resolve import Measure, Space, ends, host_cloud
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Two checked measures, with their flat masses `a` and `b` in working form.
+
+    Without a reach, moving the target changes the cost but not the plan. So two sets of points
+    are solved with their means made equal, which keeps distant ones from costing digits and time:
+    `spaces` are where they then live, and `shift` is how far the target was moved back.
+    """
+
+    given: tuple[Measure, Measure]
+    a: Array
+    b: Array
+    spaces: tuple[Any, Any]
+    shift: np.ndarray | None
+    blur: float
+    reach: float | None
+    goal: Goal
+    answer: Array
+
+    @cached_property
+    def kernel(self) -> Kernel:
+        """The kernel from the source to the target."""
+        return solver_kernel(self.spaces[0], self.blur, self.a, self.spaces[1])
+
+    @property
+    def shift_cost(self) -> float:
+        """What the shift took off the cost."""
+        return 0.0 if self.shift is None else float(self.shift @ self.shift)
+
+    def unshifted(self, f: Array, g: Array) -> tuple[Array, Array]:
+        """Return potentials in units of cost, for the target in its true place."""
+        f, g = f * self.kernel.gamma, g * self.kernel.gamma
+        if self.shift is None:
+            return f, g
+        x, y = ((space.points - self.spaces[0].points[0]) @ self.shift for space in self.spaces)
+        return f + like(self.shift_cost - 2 * x, f), g + like(2 * y, g)
+
+    def solve(self) -> Potentials:
+        """Return the potentials, whether or not they converged."""
+        kernel, start = self.kernel, self._annealed_start()
+        with progress("Transport") as report:
+
+            def watch(n_steps: int, error: float) -> None:
+                report.update(n_steps, f"step {n_steps}, error {error:.1g}")
+
+            logs = log_masses(self.a), log_masses(self.b)
+            return _sinkhorn.solve(kernel, *logs, start, self.goal, watch)
+
+    def _annealed_start(self) -> Array:
+        xp, g = namespace(self.a), None
+        for rung in _ladder.rungs(*self.spaces, self._diameter(), self.blur, self.a):
+            log_a, b = log_masses(rung.source.pool(self.a)), rung.target.pool(self.b)
+            goal = Goal(rung.damping(self.goal.damping, self.blur), tol=1e-3, max_iter=100)
+            start = xp.zeros_like(b) if g is None else g
+            f = _sinkhorn.solve(rung.kernel, log_a, log_masses(b), start, goal).f
+            if self.reach is None:  # A constant would grow fourfold on each rung.
+                f = f - xp.vecdot(xp.exp(log_a), f)
+            g = rung.lift(log_a + f) * -goal.damping
+        return xp.zeros_like(self.b) if g is None else g
+
+    def _diameter(self) -> float:
+        source, target = self.spaces
+        if isinstance(source, Cloud) and source is not target:
+            return Cloud(np.concatenate([source.points, target.points])).diameter
+        return float(max(source.diameter, target.diameter))
+
+
+def pair(
+    source: Any,
+    target: Any,
+    space: Space | None,
+    blur: float | None,
+    reach: float | None,
+    tol: float,
+    max_iter: int,
+) -> Pair:
+    """Check a user's problem."""
+    given = first, second = ends(source, target, space)
+    arrays = (end.points if isinstance(end, Cloud) else end for end in (source, target))
+    working, answer = _tensors.models(list(arrays), space)
+    a, b = (end.masses.astype(np.float64).ravel() for end in given)
+    if blur is None:
+        blur = max(_own_blur(first.space), _own_blur(second.space)) or 1.0
+    blur, limits = (
+        checks.positive(blur, "blur"),
+        (checks.positive(tol, "tol"), checks.whole_number(max_iter, "max_iter")),
+    )
+    spaces, shift = (first.space, first.space), None
+    if reach is None:
+        a, b = checks.unit_rows(a), checks.unit_rows(b)
+        check_reachable(first.space, a[None], b)
+    if isinstance(first.space, Cloud) and first.space is second.space:
+        spaces = (host := host_cloud(first.space, "space")), host
+    elif first.space != second.space:
+        spaces, shift = _apart(first.space, second.space, a, b, reach is None)
+    goal = Goal(damping_for(blur, reach), *limits)
+    return Pair(given, like(a, working), like(b, working), spaces, shift, blur, reach, goal, answer)
+
+
+def _own_blur(space: Space) -> float:
+    return default_blur(space) if space.diameter or not isinstance(space, Cloud) else 0.0
+
+
+def _apart(
+    source: Any, target: Any, a: np.ndarray, b: np.ndarray, balanced: bool
+) -> tuple[tuple[Any, Any], np.ndarray | None]:
+    if not isinstance(source, Grid | Cloud):
+        return (source, target), None
+    if any(any(getattr(space, "periodic", ())) for space in (source, target)):
+        raise InputError("on a periodic grid both measures must be histograms; bin the cloud first")
+    x, y = (to_numpy(space.points).astype(np.float64) for space in (source, target))
+    shift = b @ y - a @ x if balanced else None
+    return (Cloud(x), Cloud(y if shift is None else y - shift)), shift
+
+
+def require(convergence: Convergence, result: Any, space: Any) -> None:
+    """Raise unless a solver converged."""
+    if not convergence.converged:
+        doubt = ", and check that the allowed pairs can carry the mass" * hasattr(space, "costs")
+        raise ConvergenceError(
+            f"the error is still about {convergence.error:.2g} after {convergence.iterations} "
+            f"steps; raise max_iter, tol or blur{doubt}",
+            result,
+        )

@@ -1,0 +1,196 @@
+from functools import partial
+
+import numpy as np
+import pytest
+from scipy.special import entr
+
+import remblai
+from oracles import sinkhorn
+from oracles.blobs import blob, centre_and_widths
+from oracles.softmin import grid_costs
+from remblai import Cloud, CostMatrix, Grid, Sphere, entropic
+
+
+def assert_blob(masses, centre, sigma, slack):
+    found_centre, widths = centre_and_widths(masses.astype(float))
+    assert masses.sum(dtype=float) == pytest.approx(1, abs=1e-6)
+    np.testing.assert_allclose(found_centre, centre, atol=0.02)
+    np.testing.assert_allclose(widths, sigma, atol=slack)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("blur", [0.2, 0.7, 1.4])
+def test_distant_blobs_with_empty_cells_meet_at_any_blur(blur, dtype):
+    blobs = np.stack([blob((32, 32), (16, x), 1.2) for x in (5, 27)]).astype(dtype)
+    masses = entropic.barycenter(np.where(blobs < 1e-6, 0, blobs), blur=blur).masses
+    assert masses.dtype == dtype
+    assert_blob(masses, (16, 16), 1.2, 0.05)
+
+
+def test_the_loop_does_not_stop_while_the_blob_is_still_oval():
+    blobs = [blob((33, 33), (16, x), 1.5) for x in (8, 24)]
+    assert_blob(entropic.barycenter(blobs, blur=1.4).masses, (16, 16), 1.5, 0.01)
+
+
+def test_blobs_stay_round_on_an_oblong_image():
+    blobs = [blob((24, 96), (12, x), 2) for x in (40, 56)]
+    assert_blob(entropic.barycenter(blobs).masses, (12, 48), 2, 0.01)
+
+
+def test_a_wide_blur_keeps_widths_and_makes_no_spikes():
+    blobs = [blob((48, 64), (24, x), 3) for x in (25, 39)]
+    assert abs(entropic.barycenter(blobs, blur=4).masses - blob((48, 64), (24, 32), 3)).sum() < 1e-3
+    bars = np.zeros((2, 48, 48))
+    bars[0, 8:40, 20:28] = bars[1, 20:28, 8:40] = 1
+    assert entropic.barycenter(bars, blur=3).masses.max() < 2 / 20**2
+
+
+def test_widths_are_averaged():
+    blobs = [blob((33, 33), (16, 16), sigma) for sigma in (1, 3)]
+    assert_blob(entropic.barycenter(blobs).masses, (16, 16), 2, 0.02)
+
+
+def test_two_voxels_meet_half_way():
+    volumes = np.zeros((2, 8, 8, 8), np.uint8)
+    volumes[0, 1, 1, 1] = volumes[1, 5, 5, 5] = 200
+    masses = entropic.barycenter(volumes).masses
+    assert masses.sum() == pytest.approx(1)
+    assert np.unravel_index(masses.argmax(), masses.shape) == (3, 3, 3)
+
+
+def test_all_the_weight_on_one_measure_gives_it_back():
+    blobs = [blob((20, 20), (10, x), 1.5) for x in (6, 14)]
+    np.testing.assert_allclose(entropic.barycenter(blobs, [1, 0]).masses, blobs[0], atol=1e-15)
+
+
+def test_mass_takes_the_short_way_round_a_circle():
+    pulses = [np.roll(blob((40,), 20, 1.5), shift) for shift in (-16, 16)]
+    masses = entropic.barycenter(pulses, space=Grid(40, periodic=True)).masses
+    assert_blob(np.roll(masses, 20), 20, 1.5, 0.02)
+
+
+def test_units_of_length_and_mass_do_not_matter():
+    pulses = np.stack([blob((40,), 10, 1.5), blob((40,), 28, 3)])
+    scaled = entropic.barycenter(pulses * [[1e200], [1e-200]], [2, 6], space=Grid(40, 1e-6))
+    assert abs(scaled.masses - entropic.barycenter(pulses, [1, 3]).masses).sum() < 2e-3
+
+
+def random_measures(seed):
+    rng = np.random.default_rng(seed)
+    shape = [(60,), (14, 17), (6, 7, 8)][seed % 3]
+    measures = rng.random((3, *shape)) ** 6 * (rng.random((3, *shape)) < 0.4)
+    return measures, rng.dirichlet(np.ones(3))
+
+
+@pytest.mark.parametrize("debias", [False, True])
+@pytest.mark.parametrize("seed", range(6))
+def test_the_tolerance_bounds_the_distance_to_the_limit(seed, debias):
+    measures, weights = random_measures(seed)
+    options = {"blur": 0.8, "debias": debias}
+    limit = entropic.barycenter(measures, weights, tol=1e-5, **options).masses
+    kernel = np.exp(-grid_costs(limit.shape) / (2 * 0.8**2))
+    smooth = (lambda p: (q := kernel @ p.ravel()) / q.sum()) if debias else np.ravel
+    for tol in (1e-2, 1e-3):
+        result = entropic.barycenter(measures, weights, tol=tol, **options)
+        assert result.convergence.converged
+        assert result.convergence.error <= tol
+        assert abs(smooth(result.masses) - smooth(limit)).sum() <= tol
+
+
+@pytest.mark.parametrize("debias", [False, True])
+def test_pot_agrees_where_it_does_not_overflow(debias):
+    bregman = pytest.importorskip("ot").bregman
+    measures = np.stack([blob((12, 14), (4, 4), 2), blob((12, 14), (7, 9), 1.5)])
+    # POT's plain mode starts in a way that is right for equal weights only.
+    weights, solve = np.array([0.3, 0.7]), partial(bregman.barycenter, method="sinkhorn_log")
+    if debias:
+        solve = bregman.barycenter_debiased
+    columns = measures.reshape(2, -1).T
+    theirs = solve(columns, grid_costs((12, 14)), 2.0, weights, numItermax=20_000, stopThr=1e-11)
+    ours = entropic.barycenter(measures, weights, blur=1.0, debias=debias, tol=1e-7).masses
+    assert abs(ours.ravel() - theirs).sum() < 1e-5
+
+
+@pytest.mark.parametrize("max_iter", [1, 6, 12])
+def test_a_missed_tolerance_raises_and_carries_the_last_iterate(max_iter):
+    with pytest.raises(remblai.ConvergenceError, match="max_iter") as caught:
+        entropic.barycenter(*random_measures(1), max_iter=max_iter)
+    result = caught.value.result
+    assert not result.convergence.converged
+    assert result.convergence.iterations <= max_iter
+    assert result.masses.sum() == pytest.approx(1)
+
+
+def test_any_layout_is_read_and_left_alone():
+    measures, weights = random_measures(1)
+    awkward = np.asfortranarray(measures).astype(">f8")
+    awkward.flags.writeable = False
+    expected = entropic.barycenter(measures, weights).masses
+    np.testing.assert_array_equal(entropic.barycenter(awkward, weights).masses, expected)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"measures": [[1, 2], [1, -1e-4]]}, r"measures\[1\] holds a negative"),
+        ({"measures": [[1, np.nan], [1, 1]]}, r"measures\[0\] holds NaN"),
+        ({"measures": [[1, 2], [0, 0]]}, r"measures\[1\] is all zero"),
+        ({"measures": [[1, 2], [1, 2, 3]]}, r"measures\[1\] is \(3,\)"),
+        ({"measures": []}, "non-empty"),
+        ({"weights": [1, 2, 3]}, "weights has shape"),
+        ({"weights": [2, -1]}, "weights holds a negative"),
+        ({"space": Grid(3)}, "the space has shape"),
+        ({"blur": 0}, "blur must be"),
+        ({"blur": 1e-200}, "blur"),
+        ({"blur": 1e200}, "blur"),
+        ({"tol": np.nan}, "tol must be"),
+    ],
+)
+def test_bad_input_is_named(arguments, message):
+    with pytest.raises(remblai.InputError, match=message):
+        entropic.barycenter(**{"measures": [[1, 2], [2, 1]]} | arguments)
+
+
+@pytest.mark.parametrize("reach", [None, 1.5])
+@pytest.mark.parametrize("kind", ["grid", "cloud", "sphere", "rectangle", "forbidden"])
+def test_every_space_gives_the_limit_of_the_plain_iteration(kind, reach):
+    rng = np.random.default_rng(0)
+    points, costs = rng.normal(size=(20, 3)), rng.random((20, 20)) * 3
+    forbidden, sphere = np.where(rng.random((20, 20)) < 0.3, np.inf, costs), Sphere(points)
+    space, costs = {
+        "grid": (Grid((4, 5)), grid_costs((4, 5))),
+        "cloud": (Cloud(points), sinkhorn.squares(points, points)),
+        "sphere": (sphere, sinkhorn.squared_angles(sphere.points, sphere.points)),
+        "rectangle": (CostMatrix(costs[:, :13]), costs[:, :13]),
+        "forbidden": (CostMatrix(forbidden), forbidden),
+    }[kind]
+    atoms, weights = rng.random((3, 20)) * (rng.random((3, 20)) < 0.8), np.array([0.2, 0.3, 0.5])
+    options = {"blur": 0.6, "debias": False, "reach": reach, "tol": 1e-8}
+    found = entropic.barycenter(atoms, weights, space=space, **options).masses
+    atoms, rho = (atoms, 2 * reach**2) if reach else (atoms / atoms.sum(1, keepdims=True), np.inf)
+    np.testing.assert_allclose(
+        found, sinkhorn.barycenter(atoms, weights, costs, 0.72, rho), atol=1e-7
+    )
+
+
+def test_a_reach_blends_masses_in_place_and_moves_them_nearby():
+    pulses = [blob((60,), 10, 2) + 3 * blob((60,), 45, 2), blob((60,), 14, 2) + blob((60,), 45, 2)]
+    masses = entropic.barycenter(pulses, reach=8).masses
+    assert masses[:28].argmax() == 12
+    assert masses[28:].sum() == pytest.approx(((3**0.5 + 1) / 2) ** 2, rel=0.02)
+
+
+def test_sharpening_meets_the_entropy_of_the_most_diffuse_input():
+    blobs = [blob((24, 32), (12, x), 2) for x in (10, 22)]
+    masses = entropic.barycenter(blobs, blur=2, sharpen=True).masses
+    assert entr(masses).sum() == pytest.approx(entr(blobs[0]).sum(), abs=1e-3)
+    assert_blob(masses, (12, 16), 2, 0.05)
+
+
+def test_rows_of_weights_give_what_separate_calls_give():
+    measures, _ = random_measures(1)
+    weights = np.array([[1, 0, 0], [0, 1, 1], [1, 2, 3]])
+    together = entropic.barycenter(measures, weights).masses
+    np.testing.assert_array_equal(
+        together, [entropic.barycenter(measures, w).masses for w in weights]
+    )

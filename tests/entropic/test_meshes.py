@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+
+from oracles.sheets import sheet
+from remblai import InputError, Mesh, entropic, io
+
+SHEET = Mesh(*sheet(31, jitter=0.3))
+
+
+def bump(mesh, centre, sigma):
+    return np.exp(-((mesh.points - centre) ** 2).sum(axis=1) / (2 * sigma**2)) * mesh.areas
+
+
+def moments(masses):
+    centre = masses @ SHEET.points
+    return centre[:2], np.sqrt(masses @ (SHEET.points - centre) ** 2)[:2]
+
+
+BUMPS = [bump(SHEET, (x, 0.5, 0), 0.06) for x in (0.3, 0.7)]
+
+
+def test_transport_on_a_folded_sheet_goes_along_the_surface():
+    x, y, _ = SHEET.points.T
+    x = np.where(abs(x - 0.5) < 0.02, 0.5, x)
+    folded = Mesh(np.c_[np.minimum(x, 0.5), y, np.maximum(x - 0.5, 0)], SHEET.faces)
+    flat = entropic.transport(*BUMPS, space=SHEET, blur=0.08)
+    on_fold = entropic.transport(*BUMPS, space=folded, blur=0.08)
+    assert on_fold.distance == pytest.approx(flat.distance, rel=0.03)
+    assert flat.cost == pytest.approx(
+        (flat.plan.to_dense() * ((SHEET.points[:, None] - SHEET.points) ** 2).sum(2)).sum(),
+        rel=0.03,
+    )
+
+
+def test_the_divergence_is_near_the_squared_shift():
+    assert entropic.divergence(*BUMPS, space=SHEET) == pytest.approx(0.4**2, rel=0.15)
+
+
+@pytest.mark.parametrize("options", [{}, {"sharpen": True}])
+def test_bumps_meet_part_way_and_stay_sharp(options):
+    centre, widths = moments(entropic.barycenter(BUMPS, [3, 1], space=SHEET, **options).masses)
+    np.testing.assert_allclose(centre, (0.4, 0.5), atol=0.015)
+    np.testing.assert_allclose(widths, 0.06, atol=0.01)
+
+
+def test_a_plain_barycenter_does_not_follow_the_density_of_vertices():
+    vertices, faces = sheet(21)
+    graded = Mesh(vertices**1.5, faces)
+    masses = entropic.barycenter([graded.areas] * 2, space=graded, debias=False).masses
+    np.testing.assert_allclose(masses, graded.areas, rtol=0.1)
+
+
+def test_pieces_exchange_no_mass():
+    vertices, faces = sheet(9)
+    mesh = Mesh(np.r_[vertices, vertices + 1.1, [[5, 5]]], np.r_[faces, faces + 81])
+    left, right, other = (np.eye(163)[k] for k in (10, 70, 100))
+    with pytest.raises(InputError, match="disconnected"):
+        entropic.transport(left, other, space=mesh)
+    with pytest.raises(InputError, match="disconnected"):
+        entropic.barycenter([left, other], space=mesh)
+    masses = entropic.barycenter([left, right], space=mesh, blur=0.2).masses
+    assert (masses.argmax(), masses[81:].sum()) == (40, 0)
+    assert entropic.transport(left, other, space=mesh, reach=1.0).plan.to_dense().sum() == 0
+
+
+def test_a_blur_under_the_edge_length_is_refused():
+    with pytest.raises(InputError, match="too small for this mesh"):
+        entropic.barycenter(BUMPS, space=SHEET, blur=0.003)
+
+
+@pytest.mark.parametrize("name", ["beetle.obj", "plate_holes.stl"])
+def test_poor_triangles_keep_masses_positive(data, name):
+    mesh = io.read_mesh(data / "meshes" / name)
+    piece = mesh.components == np.bincount(mesh.components).argmax()
+    ends = mesh.points[piece][np.argsort(mesh.points[piece, 1])[[0, -1]]]
+    bumps = [bump(mesh, end, mesh.diameter / 8) * piece for end in ends]
+    masses = entropic.barycenter(bumps, space=mesh).masses
+    assert masses[piece].min() > 0
+    assert masses[piece].sum() == pytest.approx(1)

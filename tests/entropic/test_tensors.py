@@ -1,0 +1,89 @@
+import array_api_strict
+import numpy as np
+import pytest
+
+from oracles.blobs import blob
+from remblai import Cloud, entropic
+
+torch = pytest.importorskip("torch")
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def tensor(request):
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("no GPU")
+    return lambda values: torch.tensor(values, device=request.param, requires_grad=True)
+
+
+def assert_slopes(function, *inputs):
+    """Compare each gradient with a central difference along a random direction."""
+    rng = np.random.default_rng(1)
+    for k, gradient in enumerate(torch.autograd.grad(function(*inputs), inputs)):
+        step = (
+            1e-4 * inputs[k].detach() * torch.tensor(rng.normal(size=gradient.shape)).to(gradient)
+        )
+        with torch.no_grad():
+            ahead, behind = (
+                function(*inputs[:k], inputs[k] + sign * step, *inputs[k + 1 :]) for sign in (1, -1)
+            )
+        assert (gradient * step).sum().item() == pytest.approx(
+            (ahead - behind).item() / 2, rel=2e-4
+        )
+
+
+@pytest.mark.parametrize("reach", [None, 0.7])
+def test_the_divergence_of_clouds_has_gradients_in_points_and_masses(tensor, reach):
+    def divergence(x, a, y, b):
+        return entropic.divergence(Cloud(x, a), Cloud(y, b), blur=0.2, reach=reach, tol=1e-10)
+
+    rng = np.random.default_rng(0)
+    arrays = rng.random((7, 2)), rng.random(7), rng.random((9, 2)) + 0.5, rng.random(9)
+    assert divergence(*map(tensor, arrays)).item() == pytest.approx(divergence(*arrays))
+    assert_slopes(divergence, *map(tensor, arrays))
+
+
+def test_an_empty_bin_has_the_gradient_of_adding_mass_to_it(tensor):
+    source, target = np.array([0.5, 0.5, 0, 0]), np.array([0, 0, 0.5, 0.5])
+    given = tensor(source)
+    value = entropic.divergence(given, target, blur=0.5, tol=1e-12)
+    value.backward()
+    nudged = entropic.divergence(source + 1e-9 * np.eye(4)[2], target, blur=0.5, tol=1e-12)
+    assert given.grad[2].item() == pytest.approx((nudged - value.item()) / 1e-9, rel=1e-3)
+
+
+@pytest.mark.parametrize("reach", [None, 0.7])
+@pytest.mark.parametrize("debias", [False, True])
+def test_barycenters_have_gradients_in_masses_weights_and_points(tensor, debias, reach):
+    rng = np.random.default_rng(0)
+    probe = tensor(rng.normal(size=(2, 9))).detach()
+
+    def seen(measures, weights, points):
+        options = {"blur": 0.2, "debias": debias, "reach": reach, "tol": 1e-10}
+        masses = entropic.barycenter(measures, weights, space=Cloud(points), **options).masses
+        return (masses * probe).sum()
+
+    points = np.indices((3, 3)).reshape(2, -1).T * 0.4 + rng.random((9, 2)) * 0.1
+    assert_slopes(seen, *map(tensor, (rng.random((3, 9)) + 0.2, rng.random((2, 3)), points)))
+
+
+@pytest.mark.parametrize("weights", [[0.3, 0.7], [1.0, 0.0]])
+def test_the_centre_of_a_barycenter_of_images_moves_with_the_weights(tensor, weights):
+    blobs = np.stack([blob((16, 24), (8, x), 1.5) for x in (7, 17)]).astype(np.float32)
+    measures, shares = tensor(np.where(blobs < 1e-6, 0, blobs)), tensor(np.float32(weights))
+    masses = entropic.barycenter(list(measures), shares).masses
+    assert (masses.dtype, masses.device) == (torch.float32, measures.device)
+    (masses * torch.arange(24, device=masses.device)).sum().backward()
+    assert measures.grad.isfinite().all()
+    assert (shares.grad[1] - shares.grad[0]).item() == pytest.approx(10, rel=0.02)
+
+
+def test_results_stay_on_a_strict_device():
+    device = array_api_strict.Device("device1")
+    images = np.stack([blob((8, 9), (4, x), 1.2) for x in (3, 5)])
+    there = array_api_strict.asarray(images, device=device)
+    found = entropic.transport(there[0, ...], there[1, ...], blur=1.0)
+    mean = entropic.barycenter(there, blur=1.0, debias=False).masses
+    assert found.map.device == found.cost.device == mean.device == device
+    assert float(found.cost) == pytest.approx(entropic.transport(*images, blur=1.0).cost)
+    expected = entropic.barycenter(images, blur=1.0, debias=False).masses
+    assert float(array_api_strict.max(mean)) == pytest.approx(expected.max(), rel=1e-3)
