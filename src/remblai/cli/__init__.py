@@ -15,6 +15,7 @@ COMMANDS = (
     "learn",
     "encode",
     "decode",
+    "coordinates",
     "barycenter",
     "recolor",
     "align",

@@ -1,7 +1,7 @@
 """``remblai encode``."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from typer import Option
@@ -9,6 +9,7 @@ from typer import Option
 import remblai
 from remblai._core.errors import InputError
 from remblai.cli import files, options, reports
+from remblai.io.nifti import orientation
 from remblai.io.weights import SUFFIXES
 
 
@@ -21,20 +22,20 @@ def encode(
     ] = None,
     ink: options.Ink = "auto",
     fill: options.Fill = None,
+    device: options.Device = None,
+    scheduler: options.Scheduler = None,
     as_json: options.Json = False,
 ) -> None:
-    """Find the weights with which a model's atoms best reproduce each datum."""
-    dictionary = remblai.learn.load(model)
+    """Find the weights with which a model's atoms best reproduce each datum.
+
+    Unless --ink is given, pictures are read as the model's own were.
+    """
+    dictionary = remblai.learn.load(model).set_params(device=device, scheduler=scheduler)
     if output:
         files.check_output(output, SUFFIXES, [model, *inputs])
-    space = dictionary.space_
-    data = remblai.io.read_stack(inputs, ndim=space.ndim, ink=ink, fill=fill)
-    respaced = data.affine is not None and not np.allclose(data.space.spacing, space.spacing, 1e-4)
-    if data.space.shape != space.shape or respaced:
-        raise InputError(
-            f"{data.names[0]} has shape {data.space.shape} and spacing {data.space.spacing} but "
-            f"{model} has {space.shape} and {space.spacing}; crop, pad or resample the data"
-        )
+    ink = (dictionary.ink_ or ink) if ink == "auto" else ink
+    data = remblai.io.open_stack(inputs, ndim=len(dictionary.space_.shape), ink=ink, fill=fill)
+    _check_grid(data, dictionary, model)
     reports.describe(data)
 
     weights = dictionary.transform(data.masses)
@@ -46,3 +47,18 @@ def encode(
     reports.report(
         summary, as_json, weights=weights, names=data.names, clipped=data.clipped, output=output
     )
+
+
+def _check_grid(data: Any, dictionary: Any, model: Path) -> None:
+    space, name = dictionary.space_, data.names[0]
+    spacing = getattr(space, "spacing", data.space.spacing)
+    respaced = data.affine is not None and not np.allclose(data.space.spacing, spacing, 1e-4)
+    if data.space.shape != space.shape or respaced:
+        raise InputError(
+            f"{name} has shape {data.space.shape} and spacing {data.space.spacing} but "
+            f"{model} has {space.shape} and {spacing}; crop, pad or resample the data"
+        )
+    if data.affine is not None and dictionary.affine_ is not None:
+        theirs, ours = orientation(data.affine), orientation(dictionary.affine_)
+        if theirs != ours:
+            raise InputError(f"{name} is oriented {theirs} but {model} is {ours}; reorient it")

@@ -1,7 +1,7 @@
 """``remblai learn``."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -18,11 +18,18 @@ def learn(
     steps: Annotated[
         int | None, Option(min=1, help="Barycenter steps in the model. By default, enough.")
     ] = None,
-    loss: Annotated[str, Option(help="How a reconstruction is scored.")] = "quadratic",
+    reach: options.Reach = None,
+    loss: options.Loss = "quadratic",
     max_iter: options.MaxIter = None,
     tol: options.Tol = None,
+    batch_size: Annotated[
+        int | None, Option(min=1, help="Learn from batches this large: for thousands of data.")
+    ] = None,
     restarts: Annotated[int, Option(min=1, help="Keep the best of this many fits.")] = 1,
     seed: Annotated[int, Option(min=0, help="Seeds the random choices.")] = 0,
+    resume: Annotated[bool, Option(help="Go on from an unfinished fit's checkpoint.")] = True,
+    device: options.Device = None,
+    scheduler: options.Scheduler = None,
     ndim: options.Ndim = None,
     ink: options.Ink = "auto",
     fill: options.Fill = None,
@@ -31,24 +38,39 @@ def learn(
     """Learn atoms whose barycenters reproduce the data.
 
     Writes the model and, beside it as a .png, a figure of the atoms, weights, reconstructions
-    and residuals.
+    and residuals. A fit that is stopped leaves a checkpoint, from which the same command resumes.
     """
     files.check_output(output, [".npz"], inputs)
-    figure_path = output.with_suffix(".png")
+    figure_path, checkpoint = output.with_suffix(".png"), output.with_suffix(".checkpoint.npz")
     files.check_output(figure_path, [".png"], inputs)
-    data = remblai.io.read_stack(inputs, ndim=ndim, ink=ink, fill=fill)
+    files.check_output(checkpoint, [".npz"], inputs)
+    data = remblai.io.open_stack(inputs, ndim=ndim, ink=ink, fill=fill)
     files.check_several(data.names)
     reports.describe(data)
+    if not resume:
+        checkpoint.unlink(missing_ok=True)
+    elif checkpoint.exists():
+        reports.remark(f"Found {checkpoint}; --no-resume would start afresh.")
 
     model = remblai.learn.WassersteinDictionary(
         atoms,
-        space=data.space,
+        reach=reach,
         loss=loss,
+        batch_size=batch_size,
         n_init=restarts,
         random_state=seed,
+        checkpoint=checkpoint,
+        device=device,
+        scheduler=scheduler,
         **options.given(blur=blur, n_steps=steps, max_iter=max_iter, tol=tol),
-    ).fit(data.masses)
+    )
+    try:
+        model.fit(data)
+    except KeyboardInterrupt:
+        _leave_best_model(model, output, checkpoint)
+        raise
     model.save(output)
+    checkpoint.unlink(missing_ok=True)
     figure = remblai.plot.dictionary(
         model, data.masses, wavelengths=data.wavelengths, unit=data.wavelength_unit
     )
@@ -71,4 +93,17 @@ def learn(
         clipped=data.clipped,
         output=output,
         figure=figure_path,
+    )
+
+
+def _leave_best_model(model: Any, output: Path, checkpoint: Path) -> None:
+    """Save an unfinished model, though never over an earlier one: its checkpoint holds it too."""
+    if not hasattr(model, "components_"):
+        return
+    holder = checkpoint if output.exists() else output
+    if holder == output:
+        model.save(output)
+    reports.remark(
+        f"The best model so far, with error {model.reconstruction_err_:.4g}, is in {holder}; "
+        "the same command resumes the fit."
     )

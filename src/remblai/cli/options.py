@@ -21,7 +21,9 @@ Model = Annotated[Path, Argument(metavar="MODEL", help="A model written by 'remb
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Blur = Annotated[
     float | None,
-    Option(help="The blur, a length in cells (NIfTI: in its units). By default it suits the data."),
+    Option(
+        help="The blur, a length in cells or in the file's units. By default it suits the data."
+    ),
 ]
 MaxIter = Annotated[int | None, Option(help="The most iterations. By default it suits the data.")]
 Tol = Annotated[float | None, Option(help="The tolerance at which to stop.")]
@@ -38,6 +40,17 @@ Ink = Annotated[
 ]
 Fill = Annotated[
     float | None, Option(help="The value for blank (NaN) cells, which are otherwise refused.")
+]
+Reach = Annotated[
+    float | None,
+    Option(help="The length beyond which mass is made or destroyed, not moved. Keeps the masses."),
+]
+Device = Annotated[
+    str | None, Option(help="A PyTorch device to work on, such as cuda. By default, the CPU.")
+]
+Loss = Annotated[str, Option(help="quadratic, l1, kl or wasserstein: how a fit is scored.")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="The scheduler of a Dask cluster to work on.")
 ]
 
 

@@ -12,11 +12,13 @@ if TYPE_CHECKING:
     from remblai.io.meshes import read_mesh, read_vertex_function, write_mesh, write_vertex_function
     from remblai.io.outputs import write_histogram, write_stack
     from remblai.io.photos import Photo, read_photo, write_photo
+    from remblai.io.streams import open_stack
     from remblai.io.weights import read_weights, write_weights
 
 __all__ = [
     "Histograms",
     "Photo",
+    "open_stack",
     "read_cloud",
     "read_histograms",
     "read_mesh",
@@ -40,6 +42,7 @@ __getattr__ = lazy_attributes(
     {
         "Histograms": "histograms",
         "Photo": "photos",
+        "open_stack": "streams",
         "read_cloud": "clouds",
         "read_histograms": "histograms",
         "read_mesh": "meshes",

@@ -53,6 +53,22 @@ def check_packing(source: Source) -> None:
             raise InputError(f"{source} unpacks to over {8 * MOST_VALUES:,} bytes; split it")
 
 
+def mapped_cube(source: Source) -> Contents | None:
+    """Map a cube into memory, unless it is compressed, scaled or in several extensions."""
+    from astropy.io import fits
+
+    if not source.path.name.lower().endswith((".fits", ".fit", ".fts")):
+        return None
+    with fits.open(source.path) as hdus:
+        cube, *others = _choose(hdus, source)
+        scaled = any(key in cube.header for key in ("BSCALE", "BZERO", "BLANK"))
+        plain = type(cube) in (fits.PrimaryHDU, fits.ImageHDU) and not (scaled or others)
+        if not plain or len(cube.shape) != 3 or 1 in cube.shape:
+            return None
+        wavelengths, unit = _wavelengths(hdus, cube.header, cube.shape[0])
+        return Contents(cube.data, 2, wavelengths=wavelengths, wavelength_unit=unit)
+
+
 def _choose(hdus: Any, source: Source) -> list[Any]:
     images = {
         index: hdu

@@ -1,9 +1,10 @@
 """Read files as histograms on one grid, ready for a solver."""
 
+import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import get_args
+from typing import Any, get_args
 
 import numpy as np
 
@@ -131,22 +132,32 @@ def _refuse_sampled_curve(source: Source, contents: Contents) -> None:
 
 
 def _assemble(files: _Files, ndim: int, fill: float | None) -> Histograms:
-    shape = _common_shape(files, checks.whole_number(ndim, "ndim"))
+    shape = common_shape(files, checks.whole_number(ndim, "ndim"))
     stacks = [contents.values.reshape(-1, *shape) for _, contents in files]
-    names = tuple(
-        str(source) if len(stack) == 1 else f"{source} #{index}"
-        for (source, _), stack in zip(files, stacks, strict=True)
-        for index in range(len(stack))
-    )
     masses = np.concatenate(stacks, dtype=np.float64)
-    clipped = [_clean(*named, fill) for named in zip(masses, names, strict=True)]
+    clipped = [clean(*named, fill) for named in zip(masses, _names(files, shape), strict=True)]
+    return described(files, masses, float(np.mean(clipped)))
+
+
+def _names(files: _Files, shape: tuple[int, ...]) -> tuple[str, ...]:
+    counts = ((source, contents.values.size // math.prod(shape)) for source, contents in files)
+    return tuple(
+        str(source) if count == 1 else f"{source} #{index}"
+        for source, count in counts
+        for index in range(count)
+    )
+
+
+def described(files: _Files, masses: Any, clipped: float) -> Histograms:
+    """Return clean masses with what their files say about them."""
+    shape = masses.shape[1:]
     spacing, affine = _common_placement(files)
     wavelengths, unit = _wavelengths(files, len(masses))
     return Histograms(
         masses,
-        Grid(shape, spacing if spacing and len(spacing) == ndim else 1.0),
-        names,
-        clipped=float(np.mean(clipped)),
+        Grid(shape, spacing if spacing and len(spacing) == len(shape) else 1.0),
+        _names(files, shape),
+        clipped=clipped,
         ink=_common_ink(files),
         wavelengths=wavelengths,
         wavelength_unit=unit,
@@ -155,7 +166,8 @@ def _assemble(files: _Files, ndim: int, fill: float | None) -> Histograms:
     )
 
 
-def _common_shape(files: _Files, ndim: int) -> tuple[int, ...]:
+def common_shape(files: _Files, ndim: int) -> tuple[int, ...]:
+    """Return the shape of one histogram, on which all the files must agree."""
     first, shape = files[0][0], files[0][1].values.shape[-ndim:]
     for source, contents in files:
         found = contents.values.shape
@@ -172,7 +184,7 @@ def _common_shape(files: _Files, ndim: int) -> tuple[int, ...]:
     return shape
 
 
-def _clean(masses: np.ndarray, name: str, fill: float | None) -> float:
+def clean(masses: np.ndarray, name: str, fill: float | None) -> float:
     """Fill blanks and clip noise below zero, in place. Return the share clipped."""
     if (blank := np.isnan(masses)).any():
         if fill is None:
@@ -214,7 +226,7 @@ def _common_ink(files: _Files) -> Ink | None:
             f"{inks['dark']} looks like a drawing on white but {inks['light']} does not; "
             "say what counts as mass with --ink dark or --ink light"
         )
-    return next(iter(inks), None)
+    return min(inks, key=lambda ink: ink == "opaque", default=None)
 
 
 def _wavelengths(files: _Files, count: int) -> tuple[np.ndarray | None, str]:

@@ -45,14 +45,19 @@ def write_histogram(
 
 
 def write_stack(
-    path: PathLike, masses: Any, *, ink: Ink | None = None, spacing: Sequence[float] | None = None
+    path: PathLike,
+    masses: Any,
+    *,
+    ink: Ink | None = None,
+    spacing: Sequence[float] | None = None,
+    affine: np.ndarray | None = None,
 ) -> None:
     """Write histograms shaped (n, *grid) to one file, as `write_histogram` would.
 
     A name with no suffix is a new or empty folder, which gets one PNG for each image.
     """
     path, values = Path(path), checks.finite_array(masses, "masses")
-    contents = Contents(values, values.ndim - 1, tuple(spacing or ()), ink=ink)
+    contents = Contents(values, values.ndim - 1, tuple(spacing or ()), affine, ink=ink)
     if is_folder(path):
         check_folder(path, values.ndim - 1)
         with numbered_files(path, len(values), ".png") as names:

@@ -61,7 +61,7 @@ def _loader(values: Any, rows: slice) -> Any:
         order = "C" if values.flags.c_contiguous else "F"
         values = _Mapped(str(values.filename), values.dtype, values.offset, values.shape, order)
     elif is_dask_collection(values) or not is_lazy(values):
-        return values[rows, ...]
+        return values[rows]
     return delayed(_Reader(values, rows), pure=False)()
 
 

@@ -15,7 +15,7 @@ from remblai._core.errors import InputError
 from remblai.learn import _model_file, _online, _sketch
 from remblai.learn._checkpoint import Checkpoint, digest
 from remblai.learn._devices import homed, placed
-from remblai.learn._fit import Descent, Snapshot, default_budget
+from remblai.learn._fit import Descent, Snapshot
 from remblai.learn._fitted import FittedDictionary, with_empty_rows
 from remblai.learn._histograms import Histograms, fixed_space
 from remblai.learn._problem import Problem
@@ -48,7 +48,7 @@ class WassersteinDictionary(FittedDictionary):
     debias, momentum
         Whether to remove the blur's widening, and the loop's heavy ball, in (−1, 0].
     max_iter, tol
-        The most iterations in one run, by default 150 to 600, and the share of the error that 25
+        The most iterations in one run, by default 70 to 600, and the share of the error that 25
         of them must remove for it to go on.
     batch_size
         Learn from mini-batches of this many data, one for each iteration.
@@ -237,8 +237,7 @@ class WassersteinDictionary(FittedDictionary):
             )
             return choose_start(problem, self.n_components, *choices)
 
-        budget = _online.BUDGET if self.batch_size else default_budget(problem, self.n_components)
-        return Schedule(self.n_init, self.max_iter or budget, make_run, make_start)
+        return Schedule(self.n_init, self.max_iter, make_run, make_start)
 
     def _adopt(self, problem: Problem, X: Any, stage: Stage) -> Self:
         """Become the best model of a stage, with the weights that its run had reached."""

@@ -135,6 +135,13 @@ class Descent:
         mixer = replace(self.problem.setup.mixer, offsets=self._offsets)
         return float(self.problem.losses(atoms, weights, mixer).sum())
 
+    def default_budget(self) -> int:
+        """Return a number of iterations: fewer once little is left to explain, more if cheap."""
+        data, n_steps = self.problem.data, self.problem.setup.recipe.n_steps
+        explained = self.errors and self.errors[-1] <= 0.05 * self._spread * len(data)
+        cost = len(data) * self.n_atoms * data.n_cells * n_steps
+        return int(np.clip(2e8 / cost, 70 if explained else 150, 600))
+
     def snapshot(self) -> Snapshot:
         """Return the best model so far."""
         atoms, weights = self._model()
@@ -148,9 +155,3 @@ class Descent:
         gain = (earlier - self.errors[-1]) / (earlier + negligible)
         stalled = len(self.errors) > _PATIENCE and gain <= self._tol
         return Convergence(stalled or self.errors[-1] <= negligible, len(self.errors), gain)
-
-
-def default_budget(problem: Problem, n_atoms: int) -> int:
-    """Return a number of evaluations: enough for any problem, and more for one that is cheap."""
-    cost = len(problem.data) * n_atoms * problem.data.n_cells * problem.setup.recipe.n_steps
-    return int(np.clip(1e9 / cost, 150, 600))

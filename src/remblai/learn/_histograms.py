@@ -62,7 +62,8 @@ class Histograms:
         self.shape, self.n_cells, self.unit = tuple(shape), math.prod(shape), unit
         if not (self.n_given and self.shape and self.n_cells):
             checks.mass_stack(values, name)
-        self.dtype = checks.real_array(self._values[:1, ...], name).dtype
+        row = self._values[:1] if is_lazy(self._values) else self._values[:1, ...]
+        self.dtype = checks.real_array(row, name).dtype
         self._on_device: Array | None = None
         filled, checksums = [], []
         for span in spans(self.n_given, max(1, _CHUNK_CELLS // self.n_cells)):

@@ -20,7 +20,6 @@ from remblai.learn._start import Start
 from remblai.results import Convergence
 
 DEFAULT_BATCH = 64
-BUDGET = 300
 _WEIGHT_EVALUATIONS = 3
 _STRIDE = 0.3
 _DECAY = 30
@@ -133,6 +132,10 @@ class Batches:
         earlier = self.errors[-1] if self.errors else 0.0
         share = 4 / (len(self.errors) + 4)
         self.errors.append(earlier + share * (error * len(self.problem.data) - earlier))
+
+    def default_budget(self) -> int:
+        """Return a number of batches. The atoms' noise depends on it, not on the set's size."""
+        return 300
 
     def snapshot(self) -> Snapshot:
         """Return the model so far."""

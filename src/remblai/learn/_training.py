@@ -21,6 +21,7 @@ class Run(Protocol):
     def step(self) -> None: ...
     def state(self) -> dict[str, Array]: ...
     def restore(self, state: Mapping[str, np.ndarray]) -> None: ...
+    def default_budget(self) -> int: ...
     def snapshot(self) -> Snapshot: ...
     def convergence(self) -> Convergence: ...
 
@@ -40,7 +41,7 @@ class Schedule(NamedTuple):
     """How many runs to make, how long each may be, and how to make and start each."""
 
     n_runs: int
-    max_iter: int
+    max_iter: int | None
     make_run: Callable[[int], Run]
     make_start: Callable[[int], Start]
 
@@ -55,8 +56,8 @@ def train(
             run.restore(stage.state)
         else:
             run.begin(schedule.make_start(index))
-        with progress("Learning atoms", schedule.max_iter) as report:
-            while len(run.errors) < schedule.max_iter:
+        with progress("Learning atoms", 1.0) as report:
+            while len(run.errors) < (budget := schedule.max_iter or run.default_budget()):
                 if run.errors and run.convergence().converged:
                     break
                 run.step()
@@ -66,6 +67,6 @@ def train(
                 else:
                     stage = stage._replace(run=index, state=run.state())
                 yield stage
-                report.update(latest.iteration, f"error {latest.error:.4g}")
+                report.update(latest.iteration / budget, f"error {latest.error:.4g}")
                 if callback and callback(latest):
                     break

@@ -6,11 +6,17 @@ from remblai._core.lazy import lazy_attributes
 
 if TYPE_CHECKING:
     from remblai.plot.alignments import alignment
-    from remblai.plot.dictionaries import dictionary
+    from remblai.plot.dictionaries import coordinates, dictionary
     from remblai.plot.palettes import recoloring
 
-__all__ = ["alignment", "dictionary", "recoloring"]
+__all__ = ["alignment", "coordinates", "dictionary", "recoloring"]
 
 __getattr__ = lazy_attributes(
-    __name__, {"dictionary": "dictionaries", "alignment": "alignments", "recoloring": "palettes"}
+    __name__,
+    {
+        "coordinates": "dictionaries",
+        "dictionary": "dictionaries",
+        "alignment": "alignments",
+        "recoloring": "palettes",
+    },
 )

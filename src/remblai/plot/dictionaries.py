@@ -1,16 +1,19 @@
-"""The figure of a learned dictionary."""
+"""The figures of a learned dictionary, and of a histogram's coordinates among atoms."""
 
 import math
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colorizer import Colorizer
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.ticker import MaxNLocator
 
 from remblai._core import checks
+from remblai._core.arrays import to_numpy
 from remblai._core.errors import InputError
 from remblai.plot import panels
+from remblai.spaces.grid import Grid
 
 _EXAMPLES = 6
 _MOST_ATOMS = 24
@@ -31,39 +34,94 @@ def dictionary(
     wavelengths, unit
         One for each datum, to plot the weights against.
     """
-    atoms = np.asarray(model.components_)
-    data = checks.mass_stack(data, "data")
-    weights = np.asarray(model.weights_ if weights is None else weights)
-    if len(weights) != len(data):
+    space = getattr(model, "space_", None)
+    atoms = _shaped(model.components_, space)
+    data = data if hasattr(data, "dtype") else np.asarray(data)
+    weights = checks.real_array(model.weights_ if weights is None else weights, "weights")
+    if len(weights) != data.shape[0]:
         raise InputError(
-            f"there are {len(data)} data but {len(weights)} rows of weights; "
+            f"there are {data.shape[0]} data but {len(weights)} rows of weights; "
             "for data that the model was not fitted to, pass weights=model.transform(data)"
         )
-    positions = np.arange(len(data)) if wavelengths is None else np.asarray(wavelengths)
+    positions = np.arange(len(weights)) if wavelengths is None else np.asarray(wavelengths)
     order = np.argsort(positions, kind="stable")
-    shown = order[np.linspace(0, len(data) - 1, min(len(data), _EXAMPLES)).round().astype(int)]
-    observed = checks.unit_rows(data[shown].reshape(len(shown), -1)).reshape(-1, *atoms.shape[1:])
+    shown = order[np.linspace(0, len(order) - 1, min(len(order), _EXAMPLES)).round().astype(int)]
+    rows = [checks.masses(data[at : at + 1], f"data[{at}]").ravel() for at in shown.tolist()]
+    observed = np.stack(rows) if getattr(model, "reach", None) else checks.unit_rows(np.stack(rows))
+    observed = observed.reshape(-1, *atoms.shape[1:])
     rebuilt = np.reshape(model.inverse_transform(weights[shown]), observed.shape)
 
     figure = Figure(figsize=(12, 9), dpi=110, layout="constrained")
     layout = figure.add_gridspec(2, 2, height_ratios=(1, 1.8))
     left, right, bottom = map(figure.add_subfigure, (layout[0, 0], layout[0, 1], layout[1, :]))
-    _draw_atoms(left, atoms)
+    _draw_atoms(left, atoms, space, [f"atom {index}" for index in range(len(atoms))])
     label = "datum" if wavelengths is None else f"wavelength ({unit})" if unit else "wavelength"
     _draw_weights(right.subplots(), weights[order], positions[order], label)
     titles = [f"#{i}" if wavelengths is None else f"{positions[i]:g} {unit}" for i in shown]
-    _draw_examples(bottom, observed, rebuilt, titles)
+    _draw_examples(bottom, observed, rebuilt, titles, space)
     return figure
 
 
-def _draw_atoms(figure: SubFigure, atoms: np.ndarray) -> None:
+def coordinates(result: Any, target: Any, atoms: Any, *, space: Any = None) -> Figure:
+    """Draw atoms with their weights, above one target and its reconstruction.
+
+    Parameters
+    ----------
+    result
+        What `learn.coordinates` gave for this `target`, these `atoms` and this `space`. Cells of
+        the target that were not observed should be masked or NaN, and are left blank.
+    """
+    weights, atoms = checks.real_array(result.weights, "weights"), _shaped(atoms, space)
+    if weights.shape != (len(atoms),):
+        raise InputError(f"result has weights shaped {weights.shape}; give that of one target")
+    observed = np.ma.filled(target.astype(float), np.nan) if np.ma.is_masked(target) else target
+    observed = checks.real_array(observed, "target").reshape(atoms.shape[1:])
+    rebuilt = checks.real_array(result.reconstruction, "reconstruction").reshape(observed.shape)
+    observed = observed * (rebuilt[~np.isnan(observed)].sum() / np.nansum(observed))
+
+    figure = Figure(figsize=(9, 6.5), dpi=110, layout="constrained")
+    top, bottom = figure.subfigures(2, 1)
+    titles = [f"atom {index}: {weight:.3f}" for index, weight in enumerate(weights)]
+    unit = checks.unit_rows(atoms.reshape(len(atoms), -1)).reshape(atoms.shape)
+    _draw_atoms(top, unit, space, titles, per_row=6)
+    masses, residual = panels.mass_scale(rebuilt), observed - rebuilt
+    views = (
+        ("target, scaled to match", observed, masses),
+        ("reconstruction", rebuilt, masses),
+        ("residual", residual, panels.signed_scale(np.nan_to_num(residual))),
+    )
+    for axes, (title, values, scale) in zip(bottom.subplots(1, 3), views, strict=True):
+        _draw(axes, np.nan_to_num(values) if values.ndim == 3 else values, scale, space)
+        axes.set_title(title, fontsize="medium")
+    return figure
+
+
+def _shaped(atoms: Any, space: Any) -> np.ndarray:
+    stack = checks.mass_stack(atoms, "atoms")
+    return stack if space is None else stack.reshape(-1, *space.shape)
+
+
+def _draw(axes: Axes, values: np.ndarray, scale: Colorizer, space: Any, colour: str = "C0") -> None:
+    """Draw a panel. Scattered points are seen along their narrowest axis, the strongest on top."""
+    if values.ndim > 1 or isinstance(space, Grid) or not hasattr(space, "points"):
+        panels.draw(axes, values, scale, colour)
+        return
+    points, order = np.pad(to_numpy(space.points), [(0, 0), (0, 1)]), np.argsort(abs(values))
+    x, y = points[order][:, np.sort(np.argsort(-np.ptp(points, axis=0))[:2])].T
+    axes.scatter(x, y, np.clip(12_000 / len(x), 1, 40), values[order], colorizer=scale, lw=0)
+    axes.set(xticks=[], yticks=[], aspect="equal")
+
+
+def _draw_atoms(
+    figure: SubFigure, atoms: np.ndarray, space: Any, titles: list[str], per_row: int = 3
+) -> None:
     shown = atoms[:_MOST_ATOMS]
-    n_rows = math.ceil(math.sqrt(len(shown) / 3))
+    n_rows = math.ceil(math.sqrt(len(shown) / per_row))
     scale = panels.mass_scale(shown)
     for index, atom in enumerate(shown):
         axes = figure.add_subplot(n_rows, math.ceil(len(shown) / n_rows), index + 1)
-        panels.draw(axes, atom, scale, f"C{index}")
-        axes.set_title(f"atom {index}", fontsize="medium")
+        _draw(axes, atom, scale, space, f"C{index}")
+        axes.set_title(titles[index], fontsize="medium")
     if len(shown) < len(atoms):
         figure.suptitle(f"the first {len(shown)} of {len(atoms)} atoms")
 
@@ -84,7 +142,7 @@ def _draw_weights(axes: Axes, weights: np.ndarray, positions: np.ndarray, label:
 
 
 def _draw_examples(
-    figure: SubFigure, observed: np.ndarray, rebuilt: np.ndarray, titles: list[str]
+    figure: SubFigure, observed: np.ndarray, rebuilt: np.ndarray, titles: list[str], space: Any
 ) -> None:
     masses = panels.mass_scale(np.stack([observed, rebuilt]))
     residuals = observed - rebuilt
@@ -96,9 +154,9 @@ def _draw_examples(
     grid = figure.subplots(len(rows), len(titles), squeeze=False, sharey="row")
     for row, (name, stack, scale) in zip(grid, rows, strict=True):
         for axes, values in zip(row, stack, strict=True):
-            panels.draw(axes, values, scale)
+            _draw(axes, values, scale, space)
         row[0].set_ylabel(name)
-        if observed.ndim > 2:
+        if row[0].images:
             figure.colorbar(row[0].images[0], ax=row, pad=0.01, shrink=0.9)
     for axes, title in zip(grid[0], titles, strict=True):
         axes.set_title(title, fontsize="medium", parse_math=False)

@@ -1,0 +1,90 @@
+"""``remblai coordinates``."""
+
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+from typer import Argument, Option
+
+import remblai
+from remblai._core.errors import InputError
+from remblai.cli import files, options, reports
+from remblai.io.outputs import suffixes
+
+
+def coordinates(
+    target: Annotated[Path, Argument(metavar="TARGET", help="The histogram to explain.")],
+    atoms: Annotated[
+        list[Path], Argument(metavar="ATOM...", help="Files of one atom or many, or folders.")
+    ],
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", help="The barycenter to write: .png, .npy, .fits, .tif or .nii."),
+    ] = None,
+    mask: Annotated[
+        Path | None, Option(help="A file that is white, or 1, where the target was observed.")
+    ] = None,
+    patch: Annotated[
+        bool, Option("--patch", help="Write the target with its gaps filled from the barycenter.")
+    ] = False,
+    loss: options.Loss = "quadratic",
+    blur: options.Blur = None,
+    reach: options.Reach = None,
+    max_iter: options.MaxIter = None,
+    tol: options.Tol = None,
+    device: options.Device = None,
+    ink: options.Ink = "auto",
+    fill: options.Fill = None,
+    as_json: options.Json = False,
+) -> None:
+    """Find the weights with which a barycenter of the atoms is nearest the target."""
+    if patch and not (mask and output):
+        raise InputError("--patch fills the gaps of --mask and writes to -o; give both")
+    fill = 0.0 if mask and fill is None else fill
+    first = remblai.io.read_histograms(target, ink=ink, fill=fill)
+    if len(first.masses) > 1:
+        raise InputError(f"{target} holds {len(first.masses)} histograms; give one target")
+    data = remblai.io.read_histograms([target, *atoms], ink=ink, fill=fill)
+    if output:
+        files.check_output(
+            output, suffixes(data.space.ndim), [target, *atoms, *filter(None, [mask])]
+        )
+    seen = _read_mask(mask, data.space.shape) if mask else None
+    reports.describe(data)
+
+    result = remblai.learn.coordinates(
+        data.masses[0],
+        data.masses[1:],
+        space=data.space,
+        loss=loss,
+        mask=seen,
+        reach=reach,
+        device=device,
+        **options.given(blur=blur, max_iter=max_iter, tol=tol),
+    )
+    lines = [f"{w:.4f}  {name}" for w, name in zip(result.weights, data.names[1:], strict=True)]
+    ending = "" if result.convergence.converged else " (the limit; --max-iter raises it)"
+    lines.append(f"Loss {result.loss:.4g} after {result.convergence.iterations} steps{ending}.")
+    if output:
+        masses = result.completed if patch else result.reconstruction
+        remblai.io.write_histogram(
+            output, masses, ink=data.ink, spacing=data.space.spacing, affine=data.affine
+        )
+        lines.append(f"Wrote {output}.")
+    reports.report(
+        "\n".join(lines),
+        as_json,
+        weights=result.weights,
+        loss=result.loss,
+        names=data.names[1:],
+        convergence=result.convergence,
+        clipped=data.clipped,
+        output=output,
+    )
+
+
+def _read_mask(path: Path, shape: tuple[int, ...]) -> np.ndarray:
+    levels = remblai.io.read_histograms(path, ink="light").masses
+    if levels.shape != (1, *shape):
+        raise InputError(f"{path} has shape {levels.shape[1:]} but the target has {shape}")
+    return levels[0] > levels.max() / 2

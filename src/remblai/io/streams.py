@@ -1,0 +1,106 @@
+"""Data sets too large to hold, whose rows are read from their files as they are needed."""
+
+import os
+import threading
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from remblai._core import checks
+from remblai.io import fits, formats, histograms
+from remblai.io.contents import Contents, Ink, PathLike, Source
+from remblai.io.histograms import Histograms
+
+_HELD_VALUES = 2**24
+"""A set of up to this many values is simply read."""
+_opening = threading.Lock()  # Readers change the process's warning filters.
+
+
+def open_stack(
+    paths: PathLike | Sequence[PathLike],
+    *,
+    ndim: int | None = None,
+    ink: Ink = "auto",
+    fill: float | None = None,
+) -> Histograms:
+    """Check a data set as `read_stack` does, but leave a large one in its files.
+
+    Its `masses` then has a shape and gives slices of rows, which is all that `learn` needs. A
+    ``.npy`` or an unscaled FITS cube is memory-mapped, and of other files one is held at a time.
+    """
+    sources = formats.sources([paths] if isinstance(paths, str | os.PathLike) else paths, ink)
+    total = 0
+    if not any((total := total + _open(source).values.size) > _HELD_VALUES for source in sources):
+        return histograms.read_stack(paths, ndim=ndim, ink=ink, fill=fill)
+
+    files, clipped = [], 0.0
+    for source in sources:
+        contents = _open(source)
+        if not files:
+            ndim = ndim or contents.ndim or max(contents.values.ndim - (len(sources) == 1), 1)
+        assert ndim is not None
+        files.append((source, replace(contents, values=np.broadcast_to(0, contents.values.shape))))
+        shape = histograms.common_shape([files[0], files[-1]], checks.whole_number(ndim, "ndim"))
+        stack = contents.values if contents.values.ndim > ndim else contents.values[None]
+        for index, values in enumerate(stack):
+            name = str(source) if len(stack) == 1 else f"{source} #{index}"
+            clipped += histograms.clean(checks.real_array(values, name).astype(float), name, fill)
+    counts = [contents.values.size // np.prod(shape) for _, contents in files]
+    rows = FileRows(sources, counts, shape, fill)
+    return histograms.described(files, rows, clipped / len(rows))
+
+
+def _open(source: Source) -> Contents:
+    """Return a file's values in their own type, mapped if they are many and lie plainly."""
+    module = formats.format_of(source.path)
+    with _opening, formats.reading(source):
+        if source.path.stat().st_size > _HELD_VALUES:
+            if formats.has_suffix(source.path, [".npy"]):
+                return Contents(np.load(source.path, mmap_mode="r"))
+            if module is fits and (cube := fits.mapped_cube(source)):
+                return cube
+        contents: Contents = module.read(source)
+    return contents
+
+
+class FileRows:
+    """Histograms that lie in files. Slices are read, filled and clipped. Only the names pickle."""
+
+    dtype = np.dtype(np.float64)
+
+    def __init__(
+        self, sources: list[Source], counts: list[int], shape: tuple[int, ...], fill: float | None
+    ) -> None:
+        self._sources = [source._replace(path=source.path.resolve()) for source in sources]
+        self._starts, self._fill = np.cumsum([0, *counts]), fill
+        self.shape = (int(self._starts[-1]), *shape)
+        self._latest: tuple[int, Any] = -1, None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_latest": (-1, None)}
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: slice) -> np.ndarray:
+        start, stop, stride = rows.indices(len(self))
+        if stride != 1:
+            raise IndexError("only runs of consecutive rows can be read")
+        out, at = np.empty((max(stop - start, 0), *self.shape[1:])), start
+        while at < stop:
+            file = int(np.searchsorted(self._starts, at, side="right")) - 1
+            first, end = self._starts[file], min(self._starts[file + 1], stop)
+            out[at - start : end - start] = self._stack(file)[at - first : end - first]
+            at = end
+        if self._fill is not None:
+            out[np.isnan(out)] = self._fill
+        return np.maximum(out, 0, out=out)
+
+    def _stack(self, file: int) -> np.ndarray:
+        latest = self._latest
+        if latest[0] != file:
+            values = _open(self._sources[file]).values
+            latest = self._latest = file, values if values.ndim == len(self.shape) else values[None]
+        return latest[1]
