@@ -1,0 +1,148 @@
+"""W₂ and the Monge map on a grid, by the back-and-forth method of Jacobs and Léger (2020).
+
+Each side has a convex potential, whose gradient is its map, and each is the other's Legendre
+transform. The dual value is raised by a gradient step in the Sobolev metric H¹ on one side, then
+on the other. We add momentum and start from coarser grids.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from remblai._core import checks
+from remblai._core.errors import ConvergenceError, InputError
+from remblai._core.progress import Progress, progress
+from remblai._core.threads import serial_blas
+from remblai.flow._convex_pairs import Level, Pair
+from remblai.flow._levels import coarsened, pyramid, refined
+from remblai.flow._problem import check_size, checked_problem
+from remblai.results import Convergence, Result
+from remblai.spaces.grid import Grid
+
+_MOST_CELLS = 2**24
+_MOMENTUM = 0.9
+_DIP = 0.25  # In squared cells.
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class MongeMap(Result):
+    """The best way to move a density without splitting it.
+
+    Attributes
+    ----------
+    cost
+        W₂², as the dual value. It does not exceed the exact cost between the cells' centres.
+    map, inverse_map
+        Where each cell of the source goes, and where each of the target comes from: (*shape, d).
+    potentials
+        The dual variables of the source and of the target.
+    convergence
+        Its error is the rise of `cost` over the last few iterations, as a share of the part that
+        a translation does not explain.
+    """
+
+    cost: float
+    map: np.ndarray
+    inverse_map: np.ndarray
+    potentials: tuple[np.ndarray, np.ndarray]
+    convergence: Convergence
+    space: Grid = field(repr=False)
+
+    @property
+    def distance(self) -> float:
+        """W₂, the root of `cost`."""
+        return self.cost**0.5
+
+
+def back_and_forth(
+    source: Any, target: Any, *, space: Grid | None = None, tol: float = 1e-4, max_iter: int = 500
+) -> MongeMap:
+    """Return the unblurred quadratic cost and the optimal map between two densities on a grid.
+
+    Time and memory are linear in the cells. Mass is taken as spread over each cell; for isolated
+    spikes use `exact.transport`.
+
+    Examples
+    --------
+    >>> image = np.zeros((32, 32))
+    >>> image[4:12, 4:12] = 1
+    >>> moved = back_and_forth(image, np.roll(image, (3, 4), axis=(0, 1)))
+    >>> round(moved.distance, 3), moved.map[8, 8].round(3)
+    (5.0, array([11., 12.]))
+    """
+    source, target, grid, dtype = checked_problem(source, target, space, (Grid,))
+    tol, max_iter = checks.positive(tol, "tol"), checks.whole_number(max_iter, "max_iter")
+    check_size(grid, _MOST_CELLS, "back_and_forth")
+    if any(grid.periodic):
+        raise InputError("back_and_forth takes no periodic axes; use benamou_brenier for those")
+
+    bends = None
+    with progress("Back and forth") as bar, serial_blas():
+        for coarse in pyramid(grid, 8):
+            level = Level(coarse, coarsened(source, coarse.shape), coarsened(target, coarse.shape))
+            starts = [level.affine()]
+            if bends is not None:
+                starts.append(level.identity + refined(bends, coarse.shape, coarse.periodic))
+            start = max((level.pair(0, start) for start in starts), key=lambda pair: pair.value)
+            best, convergence = _ascend(level, start, tol, max_iter, bar)
+            bends = best.potentials[0] - level.identity
+
+    forth, back = (level.destinations(side).astype(dtype) for side in best.potentials)
+    first, second = ((2 * (level.identity - side)).astype(dtype) for side in best.potentials)
+    result = MongeMap(max(2 * best.value, 0.0), forth, back, (first, second), convergence, grid)
+    if not convergence.converged:
+        raise ConvergenceError(
+            f"the cost was still rising after {max_iter} iterations; raise max_iter or tol", result
+        )
+    return result
+
+
+def _ascend(
+    level: Level, pair: Pair, tol: float, max_iter: int, bar: Progress
+) -> tuple[Pair, Convergence]:
+    """Return the best pair found, once its value has stopped rising."""
+    patience = min(max(2**18 // level.grid.size, 4), 12)  # Small grids can afford to wait.
+    climbers = [_Climber(level, side) for side in (0, 1)]
+    best, history = pair, [pair.value]
+    for iteration in range(1, max_iter + 1):
+        for climber in climbers:
+            pair = climber.step(pair)
+            best = pair if pair.value > best.value else best
+
+        history.append(best.value)
+        rise = (best.value - history[-patience - 1 :][0]) / level.worth(best.value)
+        bar.update(iteration, f"{' x '.join(map(str, level.grid.shape))} cells")
+        if converged := rise <= tol and iteration >= patience and any(c.moved for c in climbers):
+            break
+    return best, Convergence(converged, iteration, rise)
+
+
+class _Climber:
+    """Gradient steps on one side's potential, with momentum and a step that adapts."""
+
+    def __init__(self, level: Level, side: int) -> None:
+        self._level, self._side = level, side
+        self._rate = self._usual_rate = 1 / level.masses[side].max()
+        self._move = np.zeros(level.grid.shape)
+        self.moved = False
+
+    def step(self, pair: Pair) -> Pair:
+        """Return the next pair, or the same one if the step overshot."""
+        level, move = self._level, self._move
+        excess = level.excess(self._side, pair)
+        move *= _MOMENTUM if self.moved and np.vdot(move, excess) > 0 else 0.0
+        move += level.poisson.solve(excess * self._rate)
+        moved = level.pair(self._side, pair.potentials[self._side] + move)
+
+        # The push-forward is not quite the gradient of the discrete value, which may therefore
+        # dip along it. Shortening the step at every small dip would stall the ascent.
+        gained, promised = moved.value - pair.value, np.vdot(move, excess)
+        self.moved = gained > -_DIP * max(level.weights)
+        if not self.moved:
+            self._rate /= 3
+        elif gained > 0.75 * promised:
+            self._rate *= 1.25
+        elif gained < 0.25 * promised and self._rate > self._usual_rate / 2:
+            self._rate *= 0.8
+        return moved if self.moved else pair

@@ -1,0 +1,184 @@
+"""Dynamic transport (Benamou and Brenier, 2000): the path of densities of least kinetic energy.
+
+Minimise ∫∫ f |v|² subject to ∂f/∂t + div(f v) = 0, between given ends. The minimum is W₂².
+Densities sit in cells at the frames, and momenta on the cells' faces between frames.
+"""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from remblai._core import checks
+from remblai._core.errors import ConvergenceError
+from remblai._core.progress import Progress, progress
+from remblai._numerics.poisson import GridPoisson
+from remblai.flow._levels import coarsened, pyramid, refined
+from remblai.flow._problem import check_size, checked_problem
+from remblai.flow._space_time import Path, SpaceTime
+from remblai.results import Convergence, Result
+from remblai.spaces.grid import Grid
+
+_MOST_VALUES = 2**29
+_LEAST_COARSE_STEPS = 8
+_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class DensityPath(Result):
+    """A density in motion.
+
+    Attributes
+    ----------
+    cost
+        The kinetic energy ∫∫ f |v|², which is W₂².
+    frames
+        Unit masses at `times`, shaped (n_steps + 1, *shape), from the source to the target.
+    velocity
+        One vector for each cell of each frame, and zero where it is empty.
+    convergence
+        Its error is the squared distance to a fixed point of the iteration, as a share of `cost`.
+    """
+
+    cost: float
+    frames: np.ndarray
+    velocity: np.ndarray
+    convergence: Convergence
+    space: Grid = field(repr=False)
+
+    @property
+    def distance(self) -> float:
+        """W₂, the root of `cost`."""
+        return self.cost**0.5
+
+    @property
+    def times(self) -> np.ndarray:
+        """The time of each frame, from 0 to 1."""
+        return np.linspace(0, 1, len(self.frames))
+
+
+def benamou_brenier(
+    source: Any,
+    target: Any,
+    *,
+    space: Grid | None = None,
+    n_steps: int = 32,
+    tol: float = 1e-5,
+    max_iter: int = 5000,
+) -> DensityPath:
+    """Return the path of densities that moves one histogram onto another with the least energy.
+
+    Parameters
+    ----------
+    source, target
+        Histograms on one grid, each scaled to unit mass. Cells may be empty.
+    n_steps
+        The intervals of time. Features should move by no more than their own width in one.
+
+    Examples
+    --------
+    >>> bump = np.exp(-((np.arange(64) - 20) ** 2) / 32)
+    >>> path = benamou_brenier(bump, np.roll(bump, 20))
+    >>> round(path.distance, 1), int(path.frames[16].argmax())
+    (20.0, 30)
+    """
+    source, target, grid, dtype = checked_problem(source, target, space, (Grid,))
+    n_steps = checks.whole_number(n_steps, "n_steps", 2)
+    tol, max_iter = checks.positive(tol, "tol"), checks.whole_number(max_iter, "max_iter")
+    most = _MOST_VALUES // ((n_steps + 1) * (4 * grid.ndim + 8))
+    check_size(grid, most, f"{n_steps} steps", "lower n_steps, or use back_and_forth")
+
+    path, convergence = _cross_fade(grid, source, target, n_steps), Convergence(True, 0, 0.0)
+    if np.abs(target - source).sum() > _ROUNDING:
+        levels = pyramid(grid, 8)
+        with progress("Dynamic transport") as bar:
+            for depth, level in zip(range(len(levels) - 1, -1, -1), levels, strict=True):
+                count = max(n_steps >> depth, min(n_steps, _LEAST_COARSE_STEPS))
+                start = _cross_fade(
+                    level, *(coarsened(m, level.shape) for m in (source, target)), count
+                )
+                if level is not levels[0]:
+                    start = _carried_over(path, start, level)
+                # Coarse steps are cheap, and settle what fine ones are slow to.
+                strictness = 4.0 ** min(depth, 2)
+                path, convergence = _relax(level, start, tol / strictness, max_iter, bar)
+
+    frames = path.masses / path.masses.sum(
+        axis=tuple(range(1, grid.ndim + 1)), keepdims=True, dtype=float
+    )
+    frames[0], frames[-1] = source, target
+    velocity = _velocity(grid, path.potential, dtype) * (frames > 0)[..., None]
+    result = DensityPath(path.cost, frames.astype(dtype, copy=False), velocity, convergence, grid)
+    if not convergence.converged:
+        raise ConvergenceError(
+            f"the error is {convergence.error:.2g} after {max_iter} iterations, above tol = "
+            f"{tol:g}; raise max_iter or tol",
+            result,
+        )
+    return result
+
+
+def _cross_fade(grid: Grid, source: np.ndarray, target: np.ndarray, n_steps: int) -> Path:
+    """Return the linear blend, with the potential and the cost that suit small displacements."""
+    times = np.linspace(0, 1, n_steps + 1)
+    masses = np.multiply.outer(1 - times, source) + np.multiply.outer(times, target)
+    typical = ((source**2).sum() + (target**2).sum()) / 2
+    potential = GridPoisson(grid.shape, grid.spacing, grid.periodic).solve(
+        (target - source) / typical
+    )
+    cost = float(np.vdot(potential, target - source))
+    return Path(masses, np.broadcast_to(potential, (n_steps, *grid.shape)), cost)
+
+
+def _carried_over(coarse: Path, fade: Path, grid: Grid) -> Path:
+    """Return a `coarse` path on the finer grid of a cross-`fade`, between that one's ends."""
+    if coarse.cost < fade.cost / 4:  # The coarse grid did not see the difference.
+        return fade
+    places = np.linspace(0, len(coarse.masses) - 1, len(fade.masses))
+    nearness = np.maximum(1 - np.abs(places[:, None] - np.arange(len(coarse.masses))), 0)
+    in_time = np.tensordot(nearness.astype(np.float32), coarse.masses, 1)
+    periodic = (False, *grid.periodic)
+    masses = np.maximum(refined(in_time, fade.masses.shape, periodic), 0)
+    masses *= math.prod(coarse.masses.shape[1:]) / grid.size
+    masses[[0, -1]] = fade.masses[[0, -1]]
+    return Path(masses, refined(coarse.potential, fade.potential.shape, periodic), coarse.cost)
+
+
+def _relax(
+    grid: Grid, path: Path, tol: float, max_iter: int, bar: Progress
+) -> tuple[Path, Convergence]:
+    """Iterate until the error is within `tol`."""
+    if (change := np.abs(path.masses[-1] - path.masses[0]).sum()) <= _ROUNDING:
+        return path, Convergence(True, 0, 0.0)
+    # Slopes are differences of the potential, and lose a digit with each tenfold of cells.
+    rounding = 1e-6 * max(*grid.shape, 64, 1 / change)
+    precision = np.float32 if rounding**2 < tol else np.float64
+    iteration = SpaceTime(grid, path, precision)
+    for step in range(1, max_iter + 1):
+        iteration.step()
+        cost, error = iteration.assess()
+        bar.update(step, f"{' x '.join(map(str, grid.shape))} cells, error {error:.1e}")
+        if converged := error <= tol and step > 1:  # The first step has no last one to assess.
+            break
+        if step % 50 == 0 and step < max_iter and error < 0.1 and not 1 / 3 < cost / path.cost < 3:
+            path = iteration.path()
+            iteration = SpaceTime(grid, path, precision)  # The unit of length was a poor guess.
+            iteration.step()
+    return iteration.path(), Convergence(converged, step, error)
+
+
+def _velocity(grid: Grid, potential: np.ndarray, dtype: Any) -> np.ndarray:
+    """Return the potential's gradient at the frames."""
+    padded = np.concatenate([potential[:1], potential, potential[-1:]])
+    at_frames = (padded[1:] + padded[:-1]) / 2
+    velocity = np.empty((*at_frames.shape, grid.ndim), dtype)
+    for axis, (n, step, wraps) in enumerate(
+        zip(grid.shape, grid.spacing, grid.periodic, strict=True)
+    ):
+        ahead, behind = (
+            at_frames.take(np.arange(n) + k, axis + 1, mode="wrap" if wraps else "clip")
+            for k in (1, -1)
+        )
+        velocity[..., axis] = (ahead - behind) / (2 * step)
+    return velocity

@@ -1,0 +1,87 @@
+"""The dual of quadratic transport on one grid: pairs of convex potentials, and their value."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from remblai._numerics.poisson import GridPoisson
+from remblai.flow._legendre import legendre
+from remblai.flow._pushforward import pushforward
+from remblai.spaces.grid import Grid
+
+
+class Pair(NamedTuple):
+    """The convex potentials of the source and of the target, and their dual value, near W₂² / 2."""
+
+    potentials: tuple[np.ndarray, ...]
+    value: float
+
+
+class Level:
+    """The problem on one grid. Side 0 is the source and side 1 the target."""
+
+    def __init__(self, grid: Grid, source: np.ndarray, target: np.ndarray) -> None:
+        self.grid, self.masses = grid, (source, target)
+        self.weights = [step**2 for step in grid.spacing]
+        self.poisson = GridPoisson(grid.shape, grid.spacing, grid.periodic)
+        self._axes = np.ix_(*Grid(grid.shape, grid.spacing).axes)
+        self.identity = np.asarray(sum(axis**2 / 2 for axis in self._axes))
+        self._moments = [_moments(masses, grid) for masses in self.masses]
+
+    def affine(self) -> np.ndarray:
+        """Return the source's potential that would be optimal between two Gaussians."""
+        (start, spread), (end, wanted) = self._moments
+        root = _root(spread)
+        stretch = np.linalg.solve(root, np.linalg.solve(root, _root(root @ wanted @ root)).T)
+        offsets = [x - centre for x, centre in zip(self._axes, start, strict=True)]
+        terms = (
+            offsets[i] * (stretch[i, j] / 2 * offsets[j] + (end[i] if i == j else 0))
+            for i, j in np.ndindex(stretch.shape)
+        )
+        return np.asarray(sum(terms))
+
+    def worth(self, value: float) -> float:
+        """Return the scale for gains in a dual `value`: what a translation leaves unexplained."""
+        cell = min(self.weights)
+        shift = self._moments[1][0] - self._moments[0][0]
+        return max(value - float(shift @ shift) / 2, min(value, cell), 1e-6 * cell)
+
+    def pair(self, side: int, potential: np.ndarray) -> Pair:
+        """Return the convex hull of one side's `potential`, with its partner."""
+        partner = legendre(potential, self.weights)
+        potentials = (legendre(partner, self.weights), partner)[:: -1 if side else 1]
+        terms = zip(potentials, self.masses, strict=True)
+        return Pair(potentials, sum(float(np.vdot(self.identity - f, m)) for f, m in terms))
+
+    def excess(self, side: int, pair: Pair) -> np.ndarray:
+        """Return the mass that the other side sends to each cell, less what belongs there."""
+        arrivals = pushforward(self.masses[1 - side], pair.potentials[1 - side], self.weights)
+        arrivals -= self.masses[side]
+        return arrivals
+
+    def destinations(self, potential: np.ndarray) -> np.ndarray:
+        """Return the gradient of a potential, as points of the grid."""
+        points = np.zeros((*potential.shape, potential.ndim)) + self.grid.origin
+        for axis, (n, step) in enumerate(zip(self.grid.shape, self.grid.spacing, strict=True)):
+            if n > 1:
+                slopes = np.gradient(potential, step, axis=axis, edge_order=2 if n > 2 else 1)
+                points[..., axis] += np.clip(slopes, 0, (n - 1) * step)
+        return points
+
+
+def _moments(masses: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
+    """Return the mean, from the first cell, and the covariance of the spread-out masses."""
+    axes, letters = Grid(grid.shape, grid.spacing).axes, "ijk"[: grid.ndim]
+    mean = np.array(
+        [np.einsum(f"{letters},{i}->", masses, x) for i, x in zip(letters, axes, strict=True)]
+    )
+    covariance = np.diag(np.square(grid.spacing) / 12)
+    for i, j in np.ndindex(covariance.shape):
+        pattern = f"{letters},{letters[i]},{letters[j]}->"
+        covariance[i, j] += np.einsum(pattern, masses, axes[i] - mean[i], axes[j] - mean[j])
+    return mean, covariance
+
+
+def _root(matrix: np.ndarray) -> np.ndarray:
+    values, vectors = np.linalg.eigh(matrix)
+    return vectors * np.sqrt(np.maximum(values, 0)) @ vectors.T

@@ -1,0 +1,155 @@
+"""The elements on which a flux is constant: a mesh's triangles, or the corners of a grid's cells.
+
+A field is shaped (d, elements). With G the gradient and A the elements' measures, each kind offers
+G, Gᵀ A, and the inverse of the Laplacian Gᵀ A W G for its `weights` W.
+"""
+
+import copy
+import itertools
+import math
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from remblai._numerics.poisson import GridPoisson
+from remblai.spaces.grid import Grid
+from remblai.spaces.mesh import Mesh
+
+_LEAST_SLACK = 1e-9
+
+
+class Triangles:
+    """Linear functions on a mesh. Each triangle is laid flat, with its first edge along x."""
+
+    def __init__(self, mesh: Mesh) -> None:
+        a, b, c = mesh.vertices[mesh.faces.T]
+        base, offset, height = _flattened(np.linalg.norm([b - a, c - a, c - b], axis=2))
+        along = np.stack([-1 / base, 1 / base, 0 * base], axis=1)
+        across = np.stack([offset / base - 1, -offset / base, 1 + 0 * base], axis=1)
+        slopes = np.stack([along, across / height[:, None]])
+        corners = np.tile(mesh.faces.ravel().astype(np.int32), 2)
+        starts = np.arange(0, slopes.size + 1, 3, dtype=np.int32)
+        shape = (2 * len(base), mesh.size)
+        self._gradient = sparse.csr_array((slopes.ravel(), corners, starts), shape=shape)
+        self.measures = base * height / 2
+        self._transpose = (self._gradient.T * np.tile(self.measures, 2)).tocsr()
+        self.faces = mesh.faces
+        self.frames = np.stack([_unit(b - a), _unit(np.cross(np.cross(b - a, c - a), b - a))])
+        self._pins = np.unique(mesh.components, return_index=True)[1]
+        self._factor(np.ones(len(base)))
+
+    def _factor(self, weights: np.ndarray) -> None:
+        from remblai._numerics.cholesky import Cholesky
+
+        self.weights = weights
+        matrix = self.laplacian()
+        # Grounding one vertex of each piece changes nothing for a balanced right-hand side.
+        grounds = np.zeros(matrix.shape[0])
+        grounds[self._pins] = weights.mean()
+        self.solve = Cholesky(matrix + sparse.diags_array(grounds)).solve
+
+    def laplacian(self) -> Any:
+        """Return the sparse matrix Gᵀ A W G."""
+        return self._transpose @ sparse.diags_array(np.tile(self.weights, 2)) @ self._gradient
+
+    def gradient(self, values: np.ndarray) -> np.ndarray:
+        """Return the field G `values`, or one for each column."""
+        return (self._gradient @ values).reshape(2, -1, *values.shape[1:])
+
+    def inflow(self, field: np.ndarray) -> np.ndarray:
+        """Return the mass that a flux brings to each vertex."""
+        return self._transpose @ field.reshape(-1, *field.shape[2:])
+
+    def vectors(self, field: np.ndarray) -> np.ndarray:
+        """Return a field as one vector of space for each triangle."""
+        return np.einsum("kf,kfd->fd", field, self.frames)
+
+    def on_vertices(self, values: np.ndarray) -> np.ndarray:
+        """Give each vertex a third of the integral of `values` over each of its triangles."""
+        thirds = np.repeat(values * self.measures / 3, 3)
+        return np.bincount(self.faces.ravel(), thirds, self._gradient.shape[1])
+
+    def following(self, strengths: np.ndarray) -> Self:
+        """Return these elements with weights that follow a flux's `strengths`, a little blurred."""
+        areas = self.on_vertices(np.ones_like(strengths))[self.faces]
+        for _ in range(2):
+            strengths = (self.on_vertices(strengths)[self.faces] / areas).mean(axis=1)
+        reweighted = copy.copy(self)
+        reweighted._factor(0.3 + strengths / np.average(strengths, weights=self.measures))
+        return reweighted
+
+
+def _flattened(lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return each triangle's base, and its apex's offset along the base and height above it.
+
+    All edges grow by the hair that gives degenerate triangles an area (Sharp and Crane, 2020).
+    """
+    slacks = lengths.sum(axis=0) - 2 * lengths
+    growth = max(0.0, _LEAST_SLACK * lengths.mean() - slacks.min())
+    base, left, right = lengths + growth
+    heron = (base + left + right) * (slacks + growth).prod(axis=0)
+    return base, (base + (left - right) * (left + right) / base) / 2, np.sqrt(heron) / (2 * base)
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+    return vectors / np.where(lengths > 0, lengths, 1)
+
+
+class Corners:
+    """The 2ᵈ corners of each cell of a grid, each with the differences to its own neighbours.
+
+    Bounding all these gradients treats every direction alike under reflection, and bounds the
+    slope between any two cells, which forward differences alone do not.
+    """
+
+    def __init__(self, grid: Grid) -> None:
+        self._grid = grid
+        self._ahead = np.array(list(itertools.product([False, True], repeat=grid.ndim))).T
+        self._share = math.prod(grid.spacing) / 2**grid.ndim
+        self.weights = np.broadcast_to(np.float32(1), 2**grid.ndim * grid.size)
+        self.measures = np.broadcast_to(self._share, self.weights.shape)
+        self._poisson = GridPoisson(grid.shape, grid.spacing, grid.periodic)
+
+    def solve(self, masses: np.ndarray) -> np.ndarray:
+        """Return the values whose gradient brings these `masses`."""
+        return self._poisson.solve(masses / math.prod(self._grid.spacing))
+
+    def gradient(self, values: np.ndarray) -> np.ndarray:
+        """Return the float32 field G `values`."""
+        field = np.empty((*self._ahead.shape, *values.shape), np.float32)
+        for axis, step in enumerate(self._grid.spacing):
+            forward = ((np.roll(values, -1, axis) - values) / step).astype(np.float32)
+            self._close(forward, axis)
+            field[axis, self._ahead[axis]] = forward
+            field[axis, ~self._ahead[axis]] = np.roll(forward, 1, axis)
+        return field.reshape(values.ndim, -1)
+
+    def inflow(self, field: np.ndarray) -> np.ndarray:
+        """Return the mass that a flux brings to each cell."""
+        masses = np.zeros(self._grid.shape)
+        for axis, corners in enumerate(field.reshape(*self._ahead.shape, *masses.shape)):
+            ahead, behind = (
+                sum(itertools.compress(corners, side))
+                for side in (self._ahead[axis], ~self._ahead[axis])
+            )
+            crossing = (ahead + np.roll(behind, -1, axis)).astype(np.float64)
+            self._close(crossing, axis)
+            masses += (np.roll(crossing, 1, axis) - crossing) * (
+                self._share / self._grid.spacing[axis]
+            )
+        return masses
+
+    def _close(self, edges: np.ndarray, axis: int) -> None:
+        """Empty the edges from the last cells to the first, unless the axis is periodic."""
+        if not self._grid.periodic[axis]:
+            np.moveaxis(edges, axis, 0)[-1] = 0
+
+    def vectors(self, field: np.ndarray) -> np.ndarray:
+        """Return a field as one vector for each cell."""
+        means = field.reshape(*self._ahead.shape, *self._grid.shape).mean(axis=1, dtype=np.float64)
+        return np.moveaxis(means, 0, -1)
+
+
+Elements: TypeAlias = Triangles | Corners
