@@ -6,7 +6,7 @@ from remblai._core.errors import ConvergenceError, InputError
 from remblai._core.lazy import lazy_attributes
 
 if TYPE_CHECKING:
-    from remblai import apps, datasets, entropic, exact, io, learn, line, plot, sliced
+    from remblai import apps, datasets, entropic, exact, flow, io, learn, line, plot, sliced
     from remblai.results import Barycenter, Convergence, Plan, Transport
     from remblai.spaces.cloud import Cloud
     from remblai.spaces.cost_matrix import CostMatrix
@@ -31,6 +31,7 @@ __all__ = [
     "datasets",
     "entropic",
     "exact",
+    "flow",
     "io",
     "learn",
     "line",
