@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from remblai._core.lazy import lazy_attributes
 
 if TYPE_CHECKING:
-    from remblai.apps import color, registration
+    from remblai.apps import blend, color, registration
 
-__all__ = ["color", "registration"]
-__getattr__ = lazy_attributes(__name__, {"color": "color", "registration": "registration"})
+__all__ = ["blend", "color", "registration"]
+__getattr__ = lazy_attributes(__name__, {"blend": "blend", "color": "color", "registration": "registration"})

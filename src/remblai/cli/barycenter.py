@@ -3,24 +3,56 @@
 from pathlib import Path
 from typing import Annotated
 
+import numpy as np
 from typer import Option
 
 import remblai
 from remblai._core import checks
-from remblai.cli import files, options, reports
-from remblai.io.outputs import suffixes
+from remblai._core.errors import InputError
+from remblai.cli import blends, files, options, reports
+from remblai.io import arrays, formats, tables
+from remblai.io.contents import check_size
+
+_TABLES = (*tables.READS, *arrays.READS)
 
 
 def barycenter(
     inputs: options.Inputs,
     output: Annotated[
-        Path, Option("--output", "-o", help="A .png, .npy, .fits, .tif, .nii or .csv to write.")
+        Path,
+        Option(
+            "--output",
+            "-o",
+            help="A .png, .npy, .fits, .tif, .nii, .csv or .ply. For a morph, also a .gif, "
+            "a .webp or a folder.",
+        ),
     ],
     weights: Annotated[
-        str | None, Option(help="One for each input, as in 0.3,0.7. By default, equal.")
+        str | None,
+        Option(
+            help="One for each input, as in 0.3,0.7, or a file of such rows. By default, equal."
+        ),
+    ] = None,
+    frames: Annotated[
+        int | None, Option(min=2, max=10_000, help="Morph through the inputs in this many frames.")
+    ] = None,
+    grid: Annotated[
+        int | None,
+        Option(min=2, max=100, help="Morph on a square of this side, between 3 or 4 inputs."),
+    ] = None,
+    fps: Annotated[float, Option(min=0.01, help="An animation's frames a second.")] = 12,
+    mesh: Annotated[
+        Path | None, Option(help="A surface. Each input then holds a density on its vertices.")
     ] = None,
     blur: options.Blur = None,
+    reach: Annotated[
+        float | None, Option(help="The length beyond which mass is made or destroyed, not moved.")
+    ] = None,
     debias: Annotated[bool, Option(help="Undo the blur in the result.")] = True,
+    sharpen: Annotated[
+        bool, Option("--sharpen", help="Instead of debiasing, limit the result's entropy.")
+    ] = False,
+    grey: Annotated[bool, Option("--grey", "--gray", help="Ignore the pictures' colours.")] = False,
     max_iter: options.MaxIter = None,
     tol: options.Tol = None,
     ndim: options.Ndim = None,
@@ -28,29 +60,46 @@ def barycenter(
     fill: options.Fill = None,
     as_json: options.Json = False,
 ) -> None:
-    """Average images, volumes or signals by moving their mass."""
-    data = remblai.io.read_histograms(inputs, ndim=ndim, ink=ink, fill=fill)
-    files.check_several(data.names)
-    files.check_output(output, suffixes(data.space.ndim), inputs)
-    listed = None if weights is None else options.numbers(weights, "--weights")
-    shares = checks.mixture_weights(listed, len(data.masses), "--weights")
-    reports.describe(data)
+    """Average images, volumes, signals or functions on a mesh by moving their mass."""
+    if len(options.given(weights=weights, frames=frames, grid=grid)) > 1:
+        raise InputError("--weights, --frames and --grid each set the weights; give one of them")
+    table = [Path(weights)] if weights and formats.has_suffix(weights, _TABLES) else []
+    if mesh:
+        count = len(formats.sources(inputs))
+    else:
+        data = remblai.io.read_histograms(inputs, ndim=ndim, ink=ink, fill=fill)
+        count = len(data.masses)
+    files.check_several([str(inputs[0])] * count)
+    shares = _shares(count, weights, frames, grid)
+    target = blends.Output(output, [*inputs, *table], shares.ndim == 2, grid, fps)
+    if mesh:
+        job = blends.on_mesh(inputs, mesh, target)
+    elif not grey and blends.shows_colour(data, inputs, output):
+        job = blends.in_colour(data, inputs, target)
+    else:
+        job = blends.on_grid(data, target)
+    check_size((*shares.shape[:-1], *job.measures.shape[1:]), "the result")
 
-    result = remblai.entropic.barycenter(
-        data.masses,
-        shares,
-        space=data.space,
-        debias=debias,
-        **options.given(blur=blur, max_iter=max_iter, tol=tol),
-    )
-    remblai.io.write_histogram(
-        output, result.masses, ink=data.ink, spacing=data.space.spacing, affine=data.affine
-    )
+    settings = options.given(blur=blur, reach=reach, max_iter=max_iter, tol=tol)
+    result = job.solve(job.measures, shares, debias=debias, sharpen=sharpen, **settings)
+    job.write(result.masses)
     reports.report(
         f"Wrote {output} after {result.convergence.iterations} iterations.",
         as_json,
         weights=shares,
         convergence=result.convergence,
-        clipped=data.clipped,
+        clipped=job.clipped,
         output=output,
     )
+
+
+def _shares(count: int, weights: str | None, frames: int | None, grid: int | None) -> np.ndarray:
+    if frames:
+        return remblai.apps.blend.sequence_weights(count, frames)
+    if grid:
+        return remblai.apps.blend.grid_weights(count, grid)
+    if weights and formats.has_suffix(weights, _TABLES):
+        rows = remblai.io.read_weights(weights, count)
+        return rows[0] if len(rows) == 1 else rows
+    listed = None if weights is None else options.numbers(weights, "--weights")
+    return checks.mixture_weights(listed, count, "--weights")

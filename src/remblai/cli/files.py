@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from remblai._core.errors import InputError
-from remblai.io import formats, outputs
+from remblai.io import formats, hdr, outputs
 
 
 def check_several(names: Sequence[str]) -> None:
@@ -23,6 +23,7 @@ def check_output(path: Path, suffixes: Sequence[str], inputs: Sequence[Path]) ->
     if path.is_dir():
         raise InputError(f"{path} is a folder; name a file to write")
     formats.check_suffix(path, suffixes)
+    hdr.check_writable(path)
     if path.exists():
         if any(path.samefile(source.path) for source in formats.sources(inputs)):
             raise InputError(f"writing {path} would overwrite an input; choose another name")

@@ -35,15 +35,20 @@ def remark(message: str) -> None:
     print(" ".join(message.splitlines()), file=sys.stderr)
 
 
-def describe(data: "Histograms") -> None:
+def describe(data: "Histograms", in_colour: bool = False) -> None:
     """Say how the files were understood, and what was clipped."""
     count = len(data.masses)
     notes = [f"Read {count} histogram{'s' * (count != 1)} of {shape_text(data.space.shape)}"]
     if data.ink in _INKS:
         notes.append(_INKS[data.ink])
-    if data.clipped:
-        notes.append(f"clipped negative values, {100 * data.clipped:.3g}% of the mass")
-    remark("; ".join(notes) + ".")
+    if data.colour:
+        notes.append("colours go with the mass" if in_colour else "colours count as their grey")
+    remark("; ".join(notes) + clipping(data.clipped) + ".")
+
+
+def clipping(share: float) -> str:
+    """Return the clause that reports a share of negative values, or nothing if there were none."""
+    return f"; clipped negative values, {100 * share:.3g}% of the mass" if share else ""
 
 
 def with_plain_errors(command: Callable[..., None]) -> Callable[..., None]:

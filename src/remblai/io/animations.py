@@ -1,6 +1,7 @@
-"""Sequences of pictures: an animated GIF or WebP, or a folder of numbered frames."""
+"""Sequences of pictures: an animated GIF or WebP, a folder of numbered frames, or one sheet."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +52,16 @@ def write_animation(
     kind = path.suffix.lower()
     with atomic_path(path) as draft:
         draft.write_bytes(strip.write_to_buffer(kind, page_height=len(shown[0]), **_QUICK[kind]))
+
+
+def sheet(frames: Sequence[Photo | np.ndarray], columns: int | None = None) -> Photo:
+    """Lay like pictures out in reading order: by default in one row, or in a square if over ten."""
+    listed = [photos.as_photo(frame) for frame in frames]
+    columns = columns or (len(listed) if len(listed) <= 10 else math.ceil(math.sqrt(len(listed))))
+    cells = [np.atleast_3d(photo.bands()) for photo in listed]
+    cells += [np.zeros_like(cells[0])] * (-len(cells) % columns)
+    rows = [np.hstack(cells[start : start + columns]) for start in range(0, len(cells), columns)]
+    return photos.as_photo(np.vstack(rows), listed[0].linear)
 
 
 def _set_timing(strip: Any, milliseconds: list[int]) -> None:

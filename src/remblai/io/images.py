@@ -12,7 +12,7 @@ READS = (*pictures.READS, *hdr.SUFFIXES)
 WRITES = (".png", ".jpg", ".jpeg", *pictures.TIFF)
 
 _LUMA = np.array([0.2126, 0.7152, 0.0722])  # ITU-R BT.709
-_PAPER = 0.9  # A border at least this bright is the paper of a drawing.
+PAPER = 0.9  # A border at least this bright is the paper of a drawing.
 
 
 def read(source: Source) -> Contents:
@@ -32,7 +32,7 @@ def read(source: Source) -> Contents:
     ink = source.ink
     if ink == "auto":
         ink = "light" if measured else _likely_ink(shade, opacity)
-    masses = ink_masses(shade, opacity, ink)
+    masses = _masses(shade, opacity, ink)
     masses = masses[0] if len(masses) == 1 else masses
     return Contents(masses, ndim=2 if masses.ndim < 4 else 3, ink=ink, colour=bool(is_colour))
 
@@ -45,27 +45,34 @@ def _pixels(source: Source) -> np.ndarray:
     return pictures.read_pages(source)[0] if values is None else values
 
 
-def _border_level(planes: np.ndarray) -> float:
+def border_level(planes: np.ndarray) -> float:
+    """Return the median value along the edges of one or more images."""
     edges = [planes[..., 0, :], planes[..., -1, :], planes[..., 0], planes[..., -1]]
     return float(np.median(np.concatenate(edges, axis=-1)))
 
 
 def _likely_ink(shade: np.ndarray, opacity: np.ndarray) -> Ink:
-    if _border_level(opacity) == 0:
+    if border_level(opacity) == 0:
         return "opaque"
-    paper = _border_level(shade)
-    return "dark" if paper >= _PAPER and shade.min() < paper else "light"
+    paper = border_level(shade)
+    return "dark" if paper >= PAPER and shade.min() < paper else "light"
 
 
-def ink_masses(shade: np.ndarray, opacity: np.ndarray, ink: Ink) -> np.ndarray:
+def _masses(shade: np.ndarray, opacity: np.ndarray, ink: Ink) -> np.ndarray:
     """Return the mass in planes of shades and opacities, all from 0 to 1."""
     if ink == "opaque":
         return np.array(opacity)
     if ink == "light":
         return shade * opacity
     # Off-white paper is faint but wide: left in, it could outweigh the drawing.
-    paper = _border_level(shade)
-    return np.maximum((paper if paper >= _PAPER else 1.0) - shade, 0) * opacity
+    paper = border_level(shade)
+    return np.maximum((paper if paper >= PAPER else 1.0) - shade, 0) * opacity
+
+
+def shades(masses: np.ndarray, ink: Ink | None) -> np.ndarray:
+    """Return masses from 0 to 1, scaled to their peak, and on white if `ink` is dark or opaque."""
+    scaled = np.maximum(masses, 0) / (masses.max() or 1)
+    return 1 - scaled if ink in ("dark", "opaque") else scaled
 
 
 def write(path: Path, contents: Contents) -> None:
@@ -75,8 +82,5 @@ def write(path: Path, contents: Contents) -> None:
         pages = values.reshape(-1, values.shape[-1]).astype(np.float32)
         pictures.write(path, pages, page_height=values.shape[-2])
         return
-    shade = np.maximum(values, 0) / (values.max() or 1)
-    if contents.ink in ("dark", "opaque"):
-        shade = 1 - shade
     depth = np.uint16 if suffix in pictures.DEEP else np.uint8
-    pictures.write(path, np.rint(shade * np.iinfo(depth).max).astype(depth))
+    pictures.write(path, np.rint(shades(values, contents.ink) * np.iinfo(depth).max).astype(depth))

@@ -1,6 +1,6 @@
 """Surfaces, and functions on their vertices. Vertex i is the file's vertex i throughout."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +9,13 @@ import numpy as np
 from remblai._core import checks
 from remblai._core.atomic import atomic_path
 from remblai._core.errors import InputError
-from remblai.io import formats, ply, shapes
+from remblai.io import arrays, formats, histograms, outputs, ply, shapes, tables
 from remblai.io.contents import PathLike, Source, shape_text
 from remblai.spaces.mesh import Mesh
 
 READS = shapes.READS
 WRITES = (".ply",)
+FUNCTION_WRITES = (*WRITES, *arrays.WRITES, *tables.WRITES)
 
 _APPEARANCE = {"nx", "ny", "nz", "red", "green", "blue", "alpha", "s", "t", "u", "v"}
 
@@ -95,14 +96,31 @@ def _ply_property(source: Source) -> np.ndarray:
     )
 
 
-def write_vertex_function(path: PathLike, mesh: Mesh, values: Any, name: str = "density") -> None:
-    """Write one value for each vertex: with the mesh as PLY, or alone as an array or a column."""
-    from remblai.io.outputs import write_histogram
+def read_densities(paths: Sequence[PathLike], mesh: Mesh) -> tuple[np.ndarray, float]:
+    """Read functions as masses, value × area, and return them with the mean share clipped."""
+    names = [str(source) for source in formats.sources(paths)]
+    masses = np.stack([read_vertex_function(name, mesh) * mesh.areas for name in names])
+    clipped = [histograms.clean(row, name, None) for row, name in zip(masses, names, strict=True)]
+    return masses, float(np.mean(clipped))
 
-    if formats.has_suffix(path, WRITES):
+
+def write_vertex_function(path: PathLike, mesh: Mesh, values: Any, name: str = "density") -> None:
+    """Write one value for each vertex: with the mesh as PLY, or alone as an array or a table.
+
+    Several functions, shaped (k, n), become ``name_0``, ``name_1``... in PLY, and else k rows.
+    """
+    formats.check_suffix(path, FUNCTION_WRITES)
+    values = checks.finite_array(values, "values")
+    if values.shape[-1:] != mesh.shape or values.ndim > 2:
+        raise InputError(
+            f"values has shape {values.shape}; give one for each of {mesh.size} vertices"
+        )
+    if not formats.has_suffix(path, WRITES):
+        outputs.write_histogram(path, values[..., _stand_ins(mesh)[1]])
+    elif values.ndim == 1:
         write_mesh(path, mesh, {name: values})
     else:
-        write_histogram(path, _columns({name: values}, mesh.size)[name][_stand_ins(mesh)[1]])
+        write_mesh(path, mesh, {f"{name}_{index}": row for index, row in enumerate(values)})
 
 
 def write_mesh(
