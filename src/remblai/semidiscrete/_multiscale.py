@@ -1,0 +1,112 @@
+"""Starting potentials under which no cell is empty, and as few as possible are far off.
+
+Potentials of the form min over k of |seat k − site|² − constant k give each site a cell that
+touches its seat, whatever the seats. And the potentials that leave no cell empty are a convex set.
+So a coarse solution's centroids serve as seats, and a little of a plain Voronoi diagram is mixed in
+to part the sites that share one.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from remblai._core.threads import serial_blas
+from remblai.semidiscrete._cells import tree
+from remblai.semidiscrete._integrals.moments import MASS, SPREAD
+from remblai.semidiscrete._newton import Solution, balance, floored, n_boxes, shares
+from remblai.semidiscrete._tessellation import Diagram, Layout, owners
+
+_COARSEST = 32
+_BLOCK = 64
+_MOST_IMBALANCE = 2.0
+_COARSE_TOL = 0.5
+_COARSE_ITER = 200
+_VORONOI_SHARE = 0.1  # In cell widths: it moves each cell by that share of its whole journey.
+_FAINT = 1e-12
+
+
+def solve(
+    layout: Layout, targets: np.ndarray, tol: float, max_iter: int, warm: Diagram | None = None
+) -> Solution:
+    """Give each cell its target share. `warm` solved for the same sites before they moved."""
+    with serial_blas():
+        return balance(_start(layout, targets, warm), targets, tol, max_iter)
+
+
+def _start(layout: Layout, targets: np.ndarray, warm: Diagram | None) -> Diagram:
+    if warm and (diagram := Diagram.if_filled(layout, layout.sites(warm.potentials), warm)):
+        return diagram
+    count, plain = len(targets), _plain_potentials(layout, targets)
+    diagram = Diagram(layout, layout.sites(plain), warm.adjacency if warm else None)
+    if count <= _COARSEST or _roughly_balanced(diagram, targets):
+        return diagram
+    coarse = solve(*_coarsened(layout, targets), _COARSE_TOL, _COARSE_ITER).diagram
+    refined, share = _refined(coarse, layout, targets), _VORONOI_SHARE * _typical_width(coarse)
+    while 0 < share < 1:  # Only rounding can empty a cell, between sites that all but coincide.
+        mixed = layout.sites((1 - share) * refined + share * plain)
+        if better := Diagram.if_filled(layout, mixed, diagram):
+            return better
+        share *= 16
+    return diagram
+
+
+def _plain_potentials(layout: Layout, targets: np.ndarray) -> np.ndarray:
+    """Return the potentials of the Voronoi diagram of the sites, squeezed into the domain."""
+    region, points = layout.region, layout.points
+    seats, potentials = points, np.zeros(len(points))
+    if not region.holds(points).all():
+        (centre, half), low, high = region.core, points.min(axis=0), points.max(axis=0)
+        scale = np.where(region.periodic | (high == low), 1, 1.99 * half / (high - low + 1e-300))
+        shift = np.where(region.periodic, 0, centre - scale * (low + high) / 2)
+        seats = points * scale + shift
+        potentials = (points * ((1 - scale) * points - 2 * shift)).sum(axis=1)
+    if layout.balls:  # A constant moves no facet, and lets each ball reach well past its seat.
+        squared_radius = _squared_radius(targets.mean() * layout.totals[0], region.ndim)
+        potentials += (((seats - points) ** 2).sum(axis=1) - potentials).max() + squared_radius
+    return potentials
+
+
+def _sums(layout: Layout, values: np.ndarray, least_size: int) -> np.ndarray:
+    """Sum the sites' values over the boxes of one level of their tree."""
+    count = n_boxes(len(values), least_size)
+    return np.add.reduceat(values[layout.order], np.arange(count) * len(values) // count)
+
+
+def _roughly_balanced(diagram: Diagram, targets: np.ndarray) -> bool:
+    size = min(_BLOCK, len(targets) // 4)
+    ratios = _sums(diagram.layout, shares(diagram), size) / _sums(diagram.layout, targets, size)
+    return bool(ratios.min() > 1 / _MOST_IMBALANCE and ratios.max() < _MOST_IMBALANCE)
+
+
+def _coarsened(layout: Layout, targets: np.ndarray) -> tuple[Layout, np.ndarray]:
+    """Merge the sites in twos to fours. Uneven weights keep a lattice's means from coinciding."""
+    weights = targets * (1 + 0.1 * np.sin(np.arange(len(targets))))
+    means = _sums(layout, layout.points * weights[:, None], 2) / _sums(layout, weights, 2)[:, None]
+    return Layout.presorted(layout.region, means, layout.balls), _sums(layout, targets, 2)
+
+
+def _refined(coarse: Diagram, layout: Layout, targets: np.ndarray) -> np.ndarray:
+    """Return the potentials at which each site just reaches a centroid of the coarse cells."""
+    region, cells = layout.region, coarse.moments
+    first_moments = floored(coarse, cells[..., :3] * cells[..., MASS, None], _FAINT)
+    seats = first_moments / shares(coarse, _FAINT)[:, None]
+    powers = ((seats - coarse.layout.points) ** 2).sum(axis=1) - coarse.potentials
+    if layout.balls:  # A site on mass that no coarse ball took may stay there, in a whole ball.
+        nearest, offsets = owners(region, coarse.tree, layout.points)
+        density = region.density_at(layout.points) / layout.totals[1]
+        free = ((offsets**2).sum(axis=1) > coarse.potentials[nearest]) & (density > _FAINT)
+        seats = np.vstack([seats, layout.points[free]])
+        powers = np.append(powers, -_squared_radius(targets[free] / density[free], region.ndim))
+    seating = Layout(region, region.wrapped(seats), balls=False)
+    chosen, offsets = owners(region, tree.grow(seating.sites(powers), seating.order), layout.points)
+    return (offsets**2).sum(axis=1) - powers[chosen]
+
+
+def _squared_radius(volume: Any, ndim: int) -> Any:
+    return (volume / (math.pi if ndim == 2 else 4 * math.pi / 3)) ** (2 / ndim)
+
+
+def _typical_width(diagram: Diagram) -> float:
+    cells = diagram.moments[-1]
+    return float(np.sqrt(np.median(cells[:, SPREAD] / np.maximum(cells[:, MASS], 1e-300))))

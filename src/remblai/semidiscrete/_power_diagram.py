@@ -1,0 +1,68 @@
+"""Power diagrams, of which Voronoi diagrams are the case of equal potentials."""
+
+from typing import Any
+
+import numpy as np
+
+from remblai._core import checks
+from remblai._core.errors import InputError
+from remblai.semidiscrete._region import checked_sites, region_of, working_points
+from remblai.semidiscrete._results import PowerDiagram, described
+from remblai.semidiscrete._roster import enrol
+from remblai.semidiscrete._tessellation import Diagram, Layout
+from remblai.spaces.grid import Grid
+
+
+def power_diagram(
+    sites: Any,
+    potentials: Any = None,
+    *,
+    density: Any = None,
+    space: Grid | None = None,
+    domain: Any = None,
+    balls: bool = False,
+) -> PowerDiagram:
+    """Share out a box among sites: each gets the cell where |x − site|² − potential is smallest.
+
+    Parameters
+    ----------
+    sites
+        A `Cloud`, or points shaped (n, 2) or (n, 3). They may lie outside the box. Equal sites of
+        equal potential share one cell equally.
+    potentials
+        One for each site. By default they are zero, which gives the Voronoi diagram.
+    density
+        A histogram on `space`, whose total the cell masses add up to. By default the masses are
+        areas or volumes.
+    space
+        The grid whose cells make up the box, which may be periodic. By default it is the density's
+        own grid, else the box round `domain`, else the unit square or cube.
+    domain
+        Points whose convex hull the cells are confined to.
+    balls
+        End each cell at the distance √potential from its site.
+
+    Examples
+    --------
+    >>> power_diagram([[0.1, 0.5], [0.2, 0.5], [0.6, 0.5], [0.9, 0.5]]).cell_masses
+    array([0.15, 0.25, 0.35, 0.25])
+    """
+    cloud = checked_sites(sites)
+    region = region_of(density, space, domain, cloud.ndim)
+    points = working_points(region, cloud.points, "sites")
+    if potentials is None:
+        potentials = np.zeros(cloud.size)
+    potentials = checks.finite_array(potentials, "potentials").astype(np.float64)
+    if potentials.shape != (cloud.size,):
+        raise InputError(
+            f"potentials has shape {potentials.shape}; give one for each of {cloud.size} sites"
+        )
+
+    working = potentials / region.unit**2
+    roster = enrol(np.column_stack([points, working]), region.ndim, np.ones(cloud.size))
+    layout = Layout.presorted(region, points[roster.leaders], bool(balls))
+    diagram = Diagram(layout, layout.sites(working[roster.leaders]))
+    mass_unit = region.unit**region.ndim
+    if region.density is not None:
+        mass_unit *= float(region.density.max()) / np.prod(region.space.spacing)
+    return PowerDiagram(**described(diagram, roster, cloud.points, potentials, mass_unit))

@@ -1,0 +1,177 @@
+"""Stand for a density by points: centroidal Voronoi tessellations, and blue noise.
+
+Both lower the cost of sending the density to the sites, whose gradient is 2 × mass × (site −
+centroid). Voronoi cells take what mass they get. For the blue noise of de Goes, Breeden,
+Ostromoukhov and Desbrun (2012), potentials hold all the masses equal.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from remblai._core import checks
+from remblai._core.errors import ConvergenceError
+from remblai._core.progress import progress
+from remblai._core.threads import serial_blas
+from remblai._numerics.lbfgs import Lbfgs
+from remblai.results import Convergence
+from remblai.semidiscrete._cells.storage import WALL
+from remblai.semidiscrete._integrals.moments import MASS, SPREAD
+from remblai.semidiscrete._multiscale import solve
+from remblai.semidiscrete._newton import balance, cost, shares
+from remblai.semidiscrete._region import check_count, region_of
+from remblai.semidiscrete._results import CellTransport, transported
+from remblai.semidiscrete._roster import in_order
+from remblai.semidiscrete._sampling import scatter
+from remblai.semidiscrete._tessellation import Diagram, Layout
+from remblai.spaces.grid import Grid
+
+_VORONOI_TOL, _BLUE_NOISE_TOL = 2e-3, 2e-2
+_LOOSE_MASS_TOL, _MASS_TOL, _NEWTON_ITER = 0.05, 1e-6, 500
+_N_SHAKES = 3
+_SHAKE = 0.8
+
+
+def quantize(
+    density: Any,
+    n_sites: int,
+    *,
+    space: Grid | None = None,
+    domain: Any = None,
+    equal_masses: bool = False,
+    memory: int = 8,
+    tol: float | None = None,
+    max_iter: int = 300,
+    rng: Any = 0,
+) -> CellTransport:
+    """Place sites so that each is the centroid of its cell.
+
+    Parameters
+    ----------
+    density, space, domain
+        As in `transport`. With none of them, the density is uniform on the unit square.
+    equal_masses
+        Give all cells the same mass, to 1e-6, and break up crystalline patches: blue noise, whose
+        sites follow the density. Otherwise the cells are Voronoi's, and the cost is least.
+    memory
+        The steps that L-BFGS remembers, for Voronoi cells. Zero gives Lloyd's iteration.
+    tol
+        The root mean square distance from site to centroid, over that from centroid to mass. By
+        default it is 0.002, and 0.02 for blue noise. At `max_iter` the best sites are returned.
+
+    Examples
+    --------
+    >>> dots = quantize(np.ones((8, 8)), 50, equal_masses=True)
+    >>> dots.sites.shape, round(float(dots.cell_masses.max()), 6)
+    ((50, 2), 0.02)
+    """
+    check_count(n_sites := checks.whole_number(n_sites, "n_sites"), "n_sites")
+    memory, max_iter = (
+        checks.whole_number(memory, "memory", 0),
+        checks.whole_number(max_iter, "max_iter"),
+    )
+    tol = (
+        (_BLUE_NOISE_TOL if equal_masses else _VORONOI_TOL)
+        if tol is None
+        else checks.positive(tol, "tol")
+    )
+    region, rng = region_of(density, space, domain, 2), np.random.default_rng(rng)
+    # Zador: the best Voronoi sites follow this power of the density.
+    power = 1.0 if equal_masses else region.ndim / (region.ndim + 2)
+    layout = Layout(region, scatter(region, n_sites, power, rng), balls=False)
+    diagrams = (
+        _blue_noise(layout, tol, rng)
+        if equal_masses
+        else _lbfgs(layout, memory)
+        if memory
+        else _lloyd(layout)
+    )
+
+    with serial_blas(), progress("Placing sites") as bar:
+        for iteration, diagram in enumerate(diagrams):
+            error = _off_centre(diagram)
+            bar.update(iteration, f"off centre by {error:.2g}")
+            if error <= tol or iteration == max_iter:
+                break
+        mass_error = 0.0
+        if equal_masses:
+            diagram, mass_error, _ = balance(diagram, _equal(layout), _MASS_TOL, _NEWTON_ITER)
+    sites, potentials = region.outward(diagram.layout.points), diagram.potentials * region.unit**2
+    end = Convergence(error <= tol, iteration, error)
+    result = transported(diagram, in_order(n_sites), sites, potentials - potentials.mean(), end)
+    if mass_error > _MASS_TOL:
+        raise ConvergenceError(
+            f"a cell's mass is off by {mass_error:.2g} of itself; try another seed", result
+        )
+    return result
+
+
+def _pulls(diagram: Diagram) -> np.ndarray:
+    """Return the vector from each site to its centroid, or zero if its cell has no mass."""
+    cells = diagram.moments[-1]
+    return (cells[:, :3] - diagram.layout.points) * (cells[:, MASS, None] > 0)
+
+
+def _off_centre(diagram: Diagram) -> float:
+    cells = diagram.moments[-1]
+    return float(
+        np.sqrt(cells[:, MASS] @ (_pulls(diagram) ** 2).sum(axis=1) / cells[:, SPREAD].sum())
+    )
+
+
+def _voronoi(layout: Layout, before: Diagram | None) -> Diagram:
+    return Diagram(layout, layout.sites(0.0), before.adjacency if before else None)
+
+
+def _lloyd(layout: Layout) -> Iterator[Diagram]:
+    diagram = _voronoi(layout, None)
+    while True:
+        yield diagram
+        diagram = _voronoi(layout.moved(diagram.layout.points + _pulls(diagram)), diagram)
+
+
+def _lbfgs(layout: Layout, memory: int) -> Iterator[Diagram]:
+    """Yield the best diagram after each trial. Scaled by the masses, the first step is Lloyd's."""
+    search, best = Lbfgs(layout.points.reshape(1, -1), memory=memory), None
+    while True:
+        diagram = _voronoi(layout.moved(search.trial.reshape(-1, 3)), best)
+        masses = shares(diagram).repeat(3)[None]
+        gradient = -2 * masses * _pulls(diagram).reshape(1, -1)
+        inverse_curvature = 0.5 / np.maximum(masses, 1e-6 * masses.mean())
+        if search.tell(np.array([cost(diagram)]), gradient, inverse_curvature)[0] or best is None:
+            best = diagram
+        yield best
+
+
+def _equal(layout: Layout) -> np.ndarray:
+    return np.full(len(layout.points), 1 / len(layout.points))
+
+
+def _blue_noise(layout: Layout, tol: float, rng: np.random.Generator) -> Iterator[Diagram]:
+    """Yield diagrams of equal masses. The first few that would meet `tol` are shaken instead."""
+    diagram, shakes = None, _N_SHAKES if layout.region.ndim == 2 else 0
+    while True:
+        diagram = solve(layout, _equal(layout), _LOOSE_MASS_TOL, _NEWTON_ITER, diagram).diagram
+        points = diagram.layout.points + _pulls(diagram)
+        if shakes and _off_centre(diagram) <= tol:
+            cells = diagram.moments[-1]
+            radii = np.sqrt(cells[:, SPREAD] / cells[:, MASS]) * _crystalline(diagram)
+            angles = rng.uniform(0, 2 * np.pi, len(points))
+            points[:, :2] += (
+                _SHAKE * radii[:, None] * np.column_stack([np.cos(angles), np.sin(angles)])
+            )
+            shakes -= 1
+        else:
+            yield diagram
+        layout = layout.moved(points)
+
+
+def _crystalline(diagram: Diagram) -> np.ndarray:
+    """Tell which cells are hexagons among hexagons, and which touch one of those."""
+    cells, facets = diagram.listed_facets()
+    others, count = diagram.adjacency.labels[facets], len(diagram.sites)
+    cells, others = cells[others != WALL], others[others != WALL]
+    hexagons = np.bincount(cells, minlength=count) == 6
+    cores = hexagons & (np.bincount(cells, hexagons[others], count) == 6)
+    return cores | (np.bincount(cells, cores[others], count) > 0)

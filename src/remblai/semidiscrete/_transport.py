@@ -1,0 +1,105 @@
+"""Optimal transport from a density to weighted sites, for the squared distance."""
+
+from typing import Any
+
+import numpy as np
+
+from remblai._core import checks
+from remblai._core.errors import ConvergenceError, InputError
+from remblai.results import Convergence
+from remblai.semidiscrete._multiscale import solve
+from remblai.semidiscrete._region import Region, checked_sites, region_of, working_points
+from remblai.semidiscrete._results import CellTransport, transported
+from remblai.semidiscrete._roster import enrol
+from remblai.semidiscrete._tessellation import Layout
+from remblai.spaces.grid import Grid
+
+_FINEST = 2.0**-30  # Closer sites count as equal: a step in floats could not place their facet.
+
+
+def transport(
+    density: Any,
+    sites: Any,
+    *,
+    space: Grid | None = None,
+    domain: Any = None,
+    share: float = 1.0,
+    tol: float = 1e-6,
+    max_iter: int = 500,
+) -> CellTransport:
+    """Send a density to sites: find the power diagram in which each cell has its site's mass.
+
+    Parameters
+    ----------
+    density
+        A 2-D or 3-D histogram, constant within each pixel or voxel, or None for a uniform one.
+    sites
+        A `Cloud`, or bare points of equal mass. They may lie anywhere. Equal sites share a cell.
+    space, domain
+        As in `power_diagram`.
+    share
+        The part of the density that the sites take. Below one, the transport is partial and each
+        cell ends at the distance √potential from its site.
+    tol
+        The largest error of a cell's mass, relative to that mass.
+
+    Examples
+    --------
+    >>> from remblai import Cloud
+    >>> result = transport(np.ones((4, 8)), Cloud([[1.5, 0], [1.5, 1]], masses=[1, 3]))
+    >>> result.centroids.round(6)
+    array([[1.5, 0.5],
+           [1.5, 4.5]])
+    """
+    cloud = checked_sites(sites)
+    region = region_of(density, space, domain, cloud.ndim)
+    points = working_points(region, cloud.points, "sites")
+    tol, max_iter = checks.positive(tol, "tol"), checks.whole_number(max_iter, "max_iter")
+    if checks.positive(share, "share") > 1:
+        raise InputError(f"share must be at most 1, the whole density, not {share!r}")
+    masses = share * checks.unit_masses(cloud.masses.astype(np.float64), "masses")
+
+    # Moving and scaling all the sites alike changes no cell, and spares their digits.
+    placed, scale = (points, 1.0) if share < 1 else _placed(region, points, masses > 0)
+    roster = enrol(placed[:, : region.ndim], region.ndim, masses, _FINEST)
+    layout = Layout.presorted(region, placed[roster.leaders], balls=share < 1)
+    if layout.totals[1] == 0:
+        raise InputError("density is all zero within domain; it needs some positive mass there")
+    diagram, error, iterations = solve(layout, np.bincount(roster.cells, masses), tol, max_iter)
+
+    potentials = diagram.potentials[roster.cells]
+    if placed is not points:
+        potentials = _squares(points) - (_squares(placed) - potentials) / scale
+    if share == 1:
+        potentials -= np.average(potentials, weights=masses)
+    if not masses.all():  # No point of the box is as far from a site as to make up for this.
+        potentials[masses == 0] = (
+            potentials[masses > 0].min() - (_squares(points).max() ** 0.5 + 4) ** 2
+        )
+    end = Convergence(error <= tol, iterations, error)
+    result = transported(diagram, roster, cloud.points, potentials * region.unit**2, end)
+    if not end.converged:
+        mend = (
+            "raise max_iter" if iterations == max_iter else "rounding allows no less, so raise tol"
+        )
+        raise ConvergenceError(
+            f"a cell's mass is still off by {error:.2g} of itself after {iterations} iterations, "
+            f"against tol={tol:g}; {mend}",
+            result,
+        )
+    return result
+
+
+def _placed(region: Region, points: np.ndarray, present: np.ndarray) -> tuple[np.ndarray, float]:
+    """Return the sites fitted into the domain, unless they span it already, and their scale."""
+    (centre, half), counted = region.core, points if present.all() else points[present]
+    low, high = np.array([(axis.min(), axis.max()) for axis in counted.T]).T
+    spans = (high - low)[: region.ndim] / (2 * half[: region.ndim])
+    if region.holds(counted).all() and (spans.max() > 0.25 or region.periodic.any()):
+        return points, 1.0
+    scale = 1.0 if region.periodic.any() or not spans.any() else 0.999 / spans.max()
+    return np.where(region.periodic, points, centre + (points - (low + high) / 2) * scale), scale
+
+
+def _squares(points: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->i", points, points)
