@@ -1,5 +1,6 @@
 """What the solvers return."""
 
+import html
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, fields
@@ -17,12 +18,24 @@ _MOST_DENSE = 2**28
 
 
 class Result:
-    """Gives a dataclass a ``repr`` that shows arrays by their shape."""
+    """Gives a dataclass a ``repr`` that shows arrays by their shape, and a table in notebooks."""
+
+    def _shown(self) -> dict[str, str]:
+        values = ((part.name, getattr(self, part.name)) for part in fields(self) if part.repr)  # type: ignore[arg-type]
+        return {name: _brief(value) for name, value in values if value is not None}
 
     def __repr__(self) -> str:
-        values = ((part.name, getattr(self, part.name)) for part in fields(self) if part.repr)  # type: ignore[arg-type]
-        shown = (f"{name}={_brief(value)}" for name, value in values if value is not None)
+        shown = (f"{name}={text}" for name, text in self._shown().items())
         return f"{type(self).__name__}({', '.join(shown)})"
+
+    def _repr_html_(self) -> str | None:
+        if type(self).__repr__ is not Result.__repr__:
+            return None  # A result that describes itself knows best.
+        rows = "".join(
+            f'<tr><th>{name}</th><td style="text-align: left">{html.escape(text)}</td></tr>'
+            for name, text in self._shown().items()
+        )
+        return f"<table><caption>{type(self).__name__}</caption>{rows}</table>"
 
 
 def _brief(value: Any) -> str:
