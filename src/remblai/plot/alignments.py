@@ -38,7 +38,7 @@ def alignment(registration: Any, source: Any, target: Any) -> Figure:
             axes.set(xticks=[], yticks=[])
             axes.set_aspect("equal", "datalim")
             axes.text(0.02, 0.02, " – ".join("xyz"[i] for i in view), transform=axes.transAxes)
-    panels[0, 0].legend(loc="upper right", markerscale=12 / size)
+    panels[0, 0].legend(loc="best", markerscale=12 / size)
     return figure
 
 

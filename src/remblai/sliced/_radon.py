@@ -15,6 +15,7 @@ from remblai._core import checks
 from remblai._core.errors import InputError
 from remblai._core.threads import parallel_fold, serial_blas, spans
 from remblai._numerics import slant_stack
+from remblai.line._barycenter import _of_histograms as line_barycenters
 from remblai.results import Barycenter, Convergence
 
 _MOST_SIDES = 8192
@@ -86,7 +87,7 @@ def _half(images: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, np.ndarra
 
     def contribution(block: slice) -> np.ndarray:
         projections = np.stack([slant_stack.project(image, slopes[block]) for image in images], 1)
-        means = np.array([_line_barycenter(histograms, shares) for histograms in projections])
+        means = np.concatenate([line_barycenters(rows, shares[None]) for rows in projections])
         ends = np.cumsum(means, axis=1)
         first[block], last[block] = (ends < _TAIL).sum(axis=1), (ends < 1 - _TAIL).sum(axis=1)
         return slant_stack.back_project(means, slopes[block], (height, width))
@@ -95,25 +96,6 @@ def _half(images: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, np.ndarra
     left, right = slant_stack.shadow(first - 1, last + 1, slopes, height)[:, :, None]
     columns = np.arange(width)
     return total * (2 / len(slopes)), (left <= columns) & (columns <= right)
-
-
-def _line_barycenter(histograms: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """Return the barycenter of rows whose mass is spread evenly within each bin."""
-    ends = np.zeros((len(histograms), histograms.shape[1] + 1))
-    np.cumsum(histograms + 1e-14, axis=1, out=ends[:, 1:])  # With no empty bin, it has an inverse.
-    ends /= ends[:, -1:]
-    levels, quantiles = _summed_quantiles(ends, shares)
-    return np.diff(np.interp(np.arange(ends.shape[1]), quantiles, levels))
-
-
-def _summed_quantiles(ends: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the corners of a weighted sum of piecewise linear quantile functions."""
-    if (half := len(ends) // 2) == 0:
-        return ends[0], shares[0] * np.arange(ends.shape[1])
-    first = _summed_quantiles(ends[:half], shares[:half])
-    second = _summed_quantiles(ends[half:], shares[half:])
-    levels = np.sort(ends, axis=None)
-    return levels, np.interp(levels, *first) + np.interp(levels, *second)
 
 
 def _nearest_histogram(signed: np.ndarray) -> np.ndarray:

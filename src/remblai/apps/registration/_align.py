@@ -66,7 +66,7 @@ def _register(
     pose, convergence = refine(sample, moving.radius, fixed, best.pose, scale, _FINE_STEPS)
     pose = pose.inverse() if part else pose
 
-    residual, overlap, tolerance = _fit(*scans, pose)
+    residual, overlap, tolerance = _fit(scans[0], scans[1], pose)
     rotation, factor = pose.rotations[0], float(pose.scales[0] * units[1] / units[0])
     translation = centres[1] + units[1] * pose.translations[0] - factor * rotation @ centres[0]
     return Registration(
