@@ -1,5 +1,6 @@
 """Data sets too large to hold, whose rows are read from their files as they are needed."""
 
+import math
 import os
 import threading
 from collections.abc import Sequence
@@ -35,7 +36,8 @@ def open_stack(
     if not any((total := total + _open(source).values.size) > _HELD_VALUES for source in sources):
         return histograms.read_stack(paths, ndim=ndim, ink=ink, fill=fill)
 
-    files, clipped = [], 0.0
+    files: list[tuple[Source, Contents]] = []
+    clipped = 0.0
     for source in sources:
         contents = _open(source)
         if not files:
@@ -47,7 +49,7 @@ def open_stack(
         for index, values in enumerate(stack):
             name = str(source) if len(stack) == 1 else f"{source} #{index}"
             clipped += histograms.clean(checks.real_array(values, name).astype(float), name, fill)
-    counts = [contents.values.size // np.prod(shape) for _, contents in files]
+    counts = [contents.values.size // math.prod(shape) for _, contents in files]
     rows = FileRows(sources, counts, shape, fill)
     return histograms.described(files, rows, clipped / len(rows))
 

@@ -5,9 +5,10 @@ that the cluster makes it again if its worker dies.
 """
 
 import mmap
+import sys
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -19,10 +20,18 @@ from remblai._core.threads import serial_blas
 from remblai.learn._histograms import Histograms, is_lazy, split_mask
 from remblai.learn._mixer import Gradients, Sweep, batch_length
 from remblai.learn._problem import Found, Problem, Setup
+from remblai.spaces.grid import Grid
 
-_LARGEST_BATCH = 2**14
-"""Shards begin on multiples of a batch of this many values, so none cuts a mixer's batch."""
 _PATIENCE = 60
+"""The seconds to wait for a first worker."""
+
+
+def own_client(values: Any) -> Any:
+    """Return the client that would compute a Dask array, or else None."""
+    if hasattr(values, "__dask_graph__") and "distributed" in sys.modules:
+        with suppress(ValueError):
+            return sys.modules["distributed"].Client.current()
+    return None
 
 
 @contextmanager
@@ -36,7 +45,7 @@ def connection(scheduler: Any) -> Iterator[Any]:
         yield scheduler
         return
     try:
-        client = Client(scheduler, set_as_default=False, direct_to_workers=False, timeout=10)
+        client = Client(scheduler, set_as_default=False, timeout=10)
     except (OSError, ValueError, TypeError) as fault:
         raise InputError(f"cannot join the scheduler {scheduler!r}: {fault}") from None
     with client:
@@ -98,16 +107,23 @@ def _sweep(shard: Problem, potentials: Array, atoms: Array, weights: Array, firs
 class Shards(Histograms):
     """Histograms that lie on a cluster's workers. Reading rows fetches them, so read few."""
 
-    def __init__(self, client: Any, values: Any, n_atoms: int, mask: Any, **options: Any) -> None:
+    def __init__(
+        self, client: Any, values: Any, n_atoms: int, space: Any, mask: Any, **options: Any
+    ) -> None:
         from dask import delayed
 
         if not (is_lazy(values) or isinstance(values, np.memmap)) or mask is not None:
             values, mask = split_mask(values, mask, "X")
         self.client, self.unit, self._on_device = client, options["unit"], None
+        self.is_masked = mask is not None
         self.n_given, self.shape = values.shape[0], tuple(values.shape[1:])
         self.n_cells = int(np.prod(self.shape))
         homes = _worker_threads(client)
-        block = batch_length(_LARGEST_BATCH, n_atoms * self.n_cells)
+        # A shard that cut one of the mixer's batches would round the gradient differently.
+        on_grid = space is None or isinstance(space, Grid)
+        block = batch_length(
+            max(2**14, 0 if on_grid else 32 * self.n_cells), n_atoms * self.n_cells
+        )
         cuts = np.linspace(0, -(-self.n_given // block), len(homes) + 1).round().astype(int) * block
         spans = [
             slice(*ends) for ends in pairwise(np.unique(np.minimum(cuts, self.n_given)).tolist())

@@ -24,6 +24,8 @@ _NUDGE = 0.02
 """Small enough for barycenters to be nearly linear, large beside the error of their solver."""
 _INDISTINCT = 2e-3
 """The L1 distance, after smoothing, that the solver's tolerance allows between two barycenters."""
+_FAINTEST = 1e-6
+"""Below this share of a typical cell, a barycenter's tail is not known even by its log."""
 
 Render = Callable[[np.ndarray], Array]
 """Maps rows of weights to flat barycenters."""
@@ -158,14 +160,15 @@ class _Cells:
     def __init__(self, datum: Problem) -> None:
         self._datum, self._judge, data = datum, datum.judge(), datum.data[:]
         typical = float((data**2).sum() / data.sum())
-        self._trace = 1e-12 * typical
-        self._floor = self._trace if datum.setup.loss.logarithmic else 3 * typical
+        logarithmic = datum.setup.loss.logarithmic
+        self._trace = typical * (_FAINTEST if logarithmic else 1e-30)
+        self._floor = self._trace if logarithmic else 3 * typical
 
     def view(self, masses: Array) -> Array:
         return namespace(masses).log1p(masses / self._floor)
 
     def loss(self, masses: Array) -> float:
-        return float(self._judge(slice(0, 1), masses)[0][0])
+        return float(self._judge(slice(0, 1), masses + self._trace)[0][0])
 
     def minimum(self, around: Point, slopes: Array, tol: float) -> np.ndarray:
         """Search the linear model, which is cheap to evaluate."""

@@ -115,7 +115,9 @@ def coordinates(
 
 
 def _completed(data: Histograms, barycenters: Array) -> np.ndarray:
-    observed, seen = (np.reshape(x, barycenters.shape) for x in data.as_given(np.arange(len(data))))
+    observed, seen = (
+        np.asarray(x).reshape(barycenters.shape) for x in data.as_given(np.arange(len(data)))
+    )
     masses = host(barycenters)
     if data.unit:
         masses = masses * (observed.sum(axis=1) / (np.vecdot(masses, seen) + 1e-300))[:, None]

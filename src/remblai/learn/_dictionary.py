@@ -126,8 +126,9 @@ class WassersteinDictionary(FittedDictionary):
         `mask` is True where a cell was observed. Ctrl-C leaves the best model so far.
         """
         draft = self._draft()
+        local = bool(self.batch_size or self.warm_steps)
         try:
-            with draft._reading(X, mask, self.n_components, reset=True) as data:
+            with draft._reading(X, mask, self.n_components, reset=True, local=local) as data:
                 draft._fit(draft._prepare(data, X), X, atoms, weights)
         except KeyboardInterrupt:
             self._take_over(draft)
@@ -149,8 +150,8 @@ class WassersteinDictionary(FittedDictionary):
         fresh, draft = not self.__sklearn_is_fitted__(), self._draft()
         if self.scheduler is not None:
             raise InputError("partial_fit runs on one machine; leave out scheduler, or use fit")
-        vars(draft).update(vars(self))
-        with draft._reading(X, mask, self.n_components, reset=fresh) as data:
+        draft.__dict__.update(vars(self))
+        with draft._reading(X, mask, self.n_components, reset=fresh, local=True) as data:
             if not len(data):
                 raise InputError("X is all zero; it needs some positive mass")
             problem = draft._prepare(data, X) if fresh else draft._problem(data, X)
@@ -187,7 +188,7 @@ class WassersteinDictionary(FittedDictionary):
         if draft.__sklearn_is_fitted__():
             for name in [name for name in vars(self) if name.endswith(("_", "_optimiser"))]:
                 delattr(self, name)
-            vars(self).update(vars(draft))
+            self.__dict__.update(vars(draft))
         return self
 
     def _prepare(self, data: Histograms, X: Any) -> Problem:

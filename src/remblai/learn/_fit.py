@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -19,6 +20,7 @@ _ROOT_SCALE = 4.0
 _PATIENCE = 25
 _WARM_ROUND = 8
 """Evaluations of a short loop between two checks by the whole one."""
+_new_search = partial(Lbfgs, memory=12, max_step=2.0)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -38,6 +40,8 @@ class Descent:
     the whole loop ended. The whole loop judges each round, and takes over once one fails.
     """
 
+    search: Lbfgs
+
     def __init__(self, problem: Problem, n_atoms: int, tol: float, warm_steps: int | None) -> None:
         self.problem, self.n_atoms, self._tol = problem, n_atoms, tol
         self.errors: list[float] = []
@@ -50,13 +54,12 @@ class Descent:
         self._spread, self._mean_cell = setup.spread(sample), float(sample.mean())
         self._to_atoms = atoms_from_logs if problem.data.unit else masses_from_logs
         self._warm_steps, self._offsets = warm_steps, None
-        self.search = Lbfgs(setup.model[None, :], memory=12, max_step=2.0)
 
     def begin(self, start: Start) -> None:
         """Set the first point."""
         parts = np.log(start.atoms), _ROOT_SCALE * np.sqrt(start.weights(self.problem))
         point = placed(np.concatenate([part.ravel() for part in parts])[None], self._powers)
-        self.search = Lbfgs(point, memory=12, max_step=2.0)
+        self.search = _new_search(point)
 
     def state(self) -> dict[str, Array]:
         """Return all that `restore` needs to go on as if nothing had happened."""
@@ -66,7 +69,9 @@ class Descent:
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
         """Go on from a saved `state`."""
         self.errors, self._warm_steps = state["errors"].tolist(), int(state["warm_steps"])
-        self.search.restore({name: placed(part, self._powers) for name, part in state.items()})
+        arrays = {name: placed(part, self._powers) for name, part in state.items()}
+        self.search = _new_search(arrays["point"])
+        self.search.restore(arrays)
 
     def step(self) -> None:
         """Spend one iteration."""
@@ -120,7 +125,7 @@ class Descent:
                 return
         short = replace(mixer, recipe=mixer.recipe._replace(n_steps=n_steps), offsets=self._offsets)
         for _ in range(_WARM_ROUND):
-            self._evaluate(lambda *model: short.differentiate(*model, problem.judge()))
+            self._evaluate(partial(short.differentiate, judge=problem.judge()))
         error = self._run_whole_loop()
         if not error < self.errors[-1] * (1 - self._tol):
             self._warm_steps, self._offsets = None, None

@@ -16,7 +16,7 @@ from remblai._core.errors import InputError
 from remblai._core.threads import serial_blas
 from remblai.entropic._loop import checked_recipe
 from remblai.learn import _model_file
-from remblai.learn._cluster import ClusterProblem, Shards, connection
+from remblai.learn._cluster import ClusterProblem, Shards, connection, own_client
 from remblai.learn._devices import HOST, homed, placed, workplace
 from remblai.learn._encode import encode, joined
 from remblai.learn._histograms import Histograms
@@ -103,17 +103,22 @@ class FittedDictionary(HistogramTransformer):
         return homed(with_empty_rows(weights, problem.data), problem.data.dtype, X), error
 
     @contextmanager
-    def _reading(self, X: Any, mask: Any, n_atoms: int, reset: bool) -> Iterator[Histograms]:
-        """Yield the checked data, here or on the cluster."""
+    def _reading(
+        self, X: Any, mask: Any, n_atoms: int, reset: bool, local: bool = False
+    ) -> Iterator[Histograms]:
+        """Yield the checked data, on the cluster if there is one and the work is not `local`."""
         options = {"mask": mask, "unit": self.reach is None}
         with ExitStack() as stack:
             stack.enter_context(serial_blas())
             load: Any = partial(Histograms, name="X", **options)
-            if self.scheduler is not None:
+            scheduler = self.scheduler
+            if scheduler is None and not (local or self.device):
+                scheduler = own_client(X)
+            if scheduler is not None:
                 if workplace(self.device, X) is not HOST:
                     raise InputError("a scheduler's workers use their CPUs; leave out the device")
-                client = stack.enter_context(connection(self.scheduler))
-                load = partial(Shards, client, n_atoms=n_atoms, **options)
+                client = stack.enter_context(connection(scheduler))
+                load = partial(Shards, client, n_atoms=n_atoms, space=self.space, **options)
             yield estimator_data(self, X, reset, load, self.space)
 
     def _atoms(self, model: Array) -> Array:

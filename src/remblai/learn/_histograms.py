@@ -58,8 +58,10 @@ class Histograms:
         first: int = 0,
     ) -> None:
         self._values, self._mask = split_mask(values, mask, name)
-        self.n_given, *shape = self._values.shape or (0,)
-        self.shape, self.n_cells, self.unit = tuple(shape), math.prod(shape), unit
+        self.is_masked = self._mask is not None
+        shape: tuple[int, ...] = tuple(self._values.shape) or (0,)
+        self.n_given, self.shape, self.n_cells = shape[0], shape[1:], math.prod(shape[1:])
+        self.unit = unit
         if not (self.n_given and self.shape and self.n_cells):
             checks.mass_stack(values, name)
         row = self._values[:1] if is_lazy(self._values) else self._values[:1, ...]
@@ -115,19 +117,11 @@ class Histograms:
 
     def observed(self, rows: np.ndarray, model: Array) -> tuple[Array, Array | None]:
         """Return some rows and their masks, if any, as arrays like `model`."""
-        masses = (
-            placed(self[rows], model)
-            if self._on_device is None
-            else take_rows(self._on_device, rows)
-        )
+        resident = self._on_device is not None and is_foreign(model)
+        masses = take_rows(self._on_device, rows) if resident else placed(self[rows], model)
         if self._mask is None:
             return masses, None
         return masses, placed(self._mask[self.kept[rows]].reshape(len(rows), -1), model)
-
-    @property
-    def is_masked(self) -> bool:
-        """Whether some cells were not observed."""
-        return self._mask is not None
 
 
 def split_mask(values: Any, mask: Any, name: str) -> tuple[Any, np.ndarray | None]:

@@ -7,15 +7,18 @@ from typing import Any, NamedTuple
 from remblai._core.arrays import Array, namespace
 from remblai._core.errors import InputError
 from remblai.entropic._kernels import make_kernel
+from remblai.entropic._sinkhorn import divergences
 
 NAMES = ("quadratic", "l1", "kl", "wasserstein")
+
+Compare = Callable[[Array, Array], tuple[Array, Array]]
+"""Given reconstructions and data, returns each row's loss and its gradient in the former."""
 
 
 class Loss(NamedTuple):
     """A loss between rows of masses."""
 
-    compare: Callable[[Array, Array], tuple[Array, Array]]
-    """Given reconstructions and data, returns each row's loss and its gradient in the former."""
+    compare: Compare
     power: int
     """The curvature in the log of a cell grows as this power of its mass."""
     scale: float = 1.0
@@ -29,13 +32,17 @@ class Loss(NamedTuple):
         """Compare where `seen` is one, after scaling to `unit` mass there if the data are."""
         if seen is None:
             return self.compare(masses, data)
-        xp, visible = namespace(masses), masses * seen
-        if not unit:
-            losses, gradient = self.compare(visible, data)
-            return losses, gradient * seen
-        total = xp.clip(xp.sum(visible, axis=1, keepdims=True), min=1e-30)
-        losses, gradient = self.compare(visible / total, data)
-        return losses, seen * (gradient - xp.vecdot(gradient, visible)[:, None] / total) / total
+        compare = partial(_rescaled, self.compare) if unit else self.compare
+        losses, gradient = compare(masses * seen, data)
+        return losses, gradient * seen
+
+
+def _rescaled(compare: Compare, masses: Array, data: Array) -> tuple[Array, Array]:
+    """Compare masses after scaling each row to sum to one."""
+    xp = namespace(masses)
+    total = xp.clip(xp.sum(masses, axis=1, keepdims=True), min=1e-30)
+    losses, gradient = compare(masses / total, data)
+    return losses, (gradient - xp.vecdot(gradient, masses)[:, None] / total) / total
 
 
 def _quadratic(masses: Array, data: Array) -> tuple[Array, Array]:
@@ -74,7 +81,6 @@ def make_loss(name: str, space: Any, blur: float, model: Array) -> Loss:
     """Return the loss of that name, for arrays like `model`."""
     if checked_loss(name) in _CELLWISE:
         return _CELLWISE[name.lower()]
-    from remblai.entropic._sinkhorn import divergences
-
     # The mixer's kernel cannot serve: it is in mid-session when the loss is called.
-    return Loss(partial(divergences, make_kernel(space, blur, model)), 1, 2 * blur**2)
+    compare = partial(divergences, make_kernel(space, blur, model))
+    return Loss(partial(_rescaled, compare), 1, 2 * blur**2)

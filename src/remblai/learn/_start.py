@@ -7,7 +7,7 @@ import numpy as np
 
 from remblai._core import checks
 from remblai.learn import _sketch
-from remblai.learn._devices import placed
+from remblai.learn._devices import host, placed
 from remblai.learn._histograms import Histograms
 from remblai.learn._problem import Problem
 
@@ -64,7 +64,7 @@ def choose_start(
     Without `rng` the atoms begin at extreme data, and with it at random ones.
     """
     rows, model = sample_rows(problem.data, n_atoms), problem.setup.model
-    sample, stride = problem.data[rows], -(-len(rows) // _PROBE_ROWS)
+    sample, stride = _filled(problem, rows), -(-len(rows) // _PROBE_ROWS)
     probe, starts = problem.subset(rows[::stride]), []
     for picture in problem.setup.pictures:
         if atoms is not None:
@@ -82,6 +82,20 @@ def choose_start(
         starts.append((probe.losses(placed(first, model), shares[::stride]).sum(), first, guess))
     _, first, guess = min(starts, key=lambda start: start[0])
     return Start(first, guess, weights)
+
+
+def _filled(problem: Problem, rows: np.ndarray) -> np.ndarray:
+    """Return some rows, each gap filled with a mean of the observed cells around it."""
+    sample, model = problem.data[rows], problem.setup.model
+    if not problem.data.is_masked:
+        return sample
+    seen = np.asarray(problem.data.as_given(rows)[1]).reshape(sample.shape)
+    kernel = problem.setup.mixer.kernel
+    mass, count = (
+        host(kernel.softmin(placed(np.log(x), model))) for x in (sample + 1e-300, seen + 1e-100)
+    )
+    filled = np.where(seen, sample, np.minimum(np.exp(mass - count), sample.max(axis=1)[:, None]))
+    return checks.unit_rows(filled) if problem.data.unit else filled
 
 
 def _regress(sample: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -80,7 +80,8 @@ def coordinates(result: Any, target: Any, atoms: Any, *, space: Any = None) -> F
     observed = observed * (rebuilt[~np.isnan(observed)].sum() / np.nansum(observed))
 
     figure = Figure(figsize=(9, 6.5), dpi=110, layout="constrained")
-    top, bottom = figure.subfigures(2, 1)
+    layout = figure.add_gridspec(2, 1)
+    top, bottom = map(figure.add_subfigure, (layout[0], layout[1]))
     titles = [f"atom {index}: {weight:.3f}" for index, weight in enumerate(weights)]
     unit = checks.unit_rows(atoms.reshape(len(atoms), -1)).reshape(atoms.shape)
     _draw_atoms(top, unit, space, titles, per_row=6)
