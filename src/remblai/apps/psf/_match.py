@@ -1,0 +1,146 @@
+"""Place a known PSF on each star: its flux and its offset, by Gauss–Newton steps."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from remblai._core.errors import InputError
+from remblai._core.threads import parallel_map, serial_blas, spans
+from remblai.apps.psf import _moments, _sampling, _stamps
+from remblai.apps.psf._light import Flux
+from remblai.apps.psf._model import ChromaticPSF, mix
+from remblai.apps.psf._stamps import CHUNK, Stamps
+from remblai.results import Result
+
+_NUDGE = 1e-4
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class StarMatch(Result):
+    """A model placed on stars.
+
+    Attributes
+    ----------
+    images, residuals
+        The model's stamps, and the stars less them, with NaN on masked pixels.
+    fluxes, offsets
+        Each star's flux within the stamp, and its shift in pixels as (row, column).
+    chi2
+        The mean squared residual over the variance. Without a variance map, the noise is taken
+        from the differences between neighbouring pixels.
+    """
+
+    images: np.ndarray
+    residuals: np.ndarray
+    fluxes: np.ndarray
+    offsets: np.ndarray
+    chi2: np.ndarray
+
+
+class Placement(NamedTuple):
+    """Each star's flux and offset, and the stamps that they give."""
+
+    fluxes: np.ndarray
+    offsets: np.ndarray
+    images: np.ndarray
+
+
+def match_stars(
+    model: ChromaticPSF,
+    stars: Any,
+    spectra: Any = None,
+    wavelengths: Any = None,
+    *,
+    flux: Flux | None = None,
+    bandpass: Any = None,
+    positions: Any = None,
+    variance: Any = None,
+    mask: Any = None,
+) -> StarMatch:
+    """Fit each star's flux and offset under a fixed model, to judge it on stars it has not seen.
+
+    The arguments are those of `fit_stars`.
+
+    Examples
+    --------
+    >>> from remblai.apps.psf import fit_stars
+    >>> y, x = np.mgrid[-10:11, -10:11]
+    >>> model = fit_stars([np.exp(-(x**2 + y**2) / 8)])
+    >>> abs(match_stars(model, [np.exp(-((x - 0.3) ** 2 + y**2) / 8)]).offsets).round(2)
+    array([[0. , 0.3]])
+    """
+    stamps, dtype = _stamps.checked_stamps(stars, variance, mask)
+    count, *shape = stamps.pixels.shape
+    if shape != (expected := [side // model.oversample for side in model.shape]):
+        raise InputError(f"the stamps are {shape} pixels but the model's are {expected}; crop them")
+    shares = np.ones((count, 1))
+    if model.wavelengths is not None:
+        if spectra is None:
+            raise InputError("the model depends on wavelength; give the stars' spectra")
+        shares = model.node_shares(wavelengths, spectra, flux, bandpass)
+        _stamps.check_spectrum_count(np.asarray(spectra), count)
+    terms = np.tile(model.variation.terms(None), (count, 1))
+    if positions is not None:
+        terms = model.variation.terms(_stamps.pair_for_each(positions, count, "positions"))
+    elif model.variation.degree:
+        raise InputError("the model varies across the field; give the stars' positions")
+
+    sighting, planes = _stamps.look(stamps), model.planes.astype(np.float64)
+    typical = _sampling.binned(
+        mix(planes, shares.mean(axis=0), terms.mean(axis=0)), model.subpixels
+    )
+    offsets = sighting.centres - _moments.adaptive(typical[None])[0]
+    offsets[~sighting.found] = 0
+    with serial_blas():
+        placed = place(stamps, planes, shares, terms, offsets, sighting.found * 0.5, 6)
+    residuals, good = stamps.pixels - placed.images, stamps.weights > 0
+    chi2 = (residuals**2 * stamps.weights).sum(axis=(1, 2)) / np.maximum(good.sum(axis=(1, 2)), 1)
+    if variance is None:
+        chi2 /= np.where(sighting.noises > 0, sighting.noises, np.inf)
+    residuals = np.where(good, residuals, np.nan).astype(dtype)
+    return StarMatch(placed.images.astype(dtype), residuals, placed.fluxes, placed.offsets, chi2)
+
+
+def place(
+    stamps: Stamps,
+    planes: np.ndarray,
+    shares: np.ndarray,
+    terms: np.ndarray,
+    offsets: np.ndarray,
+    longest: np.ndarray,
+    n_steps: int,
+) -> Placement:
+    """Move each star's model by `n_steps` steps of at most `longest` pixels, and scale it."""
+    shape = stamps.pixels.shape[1:]
+    subpixels = planes.shape[-1] // shape[-1]
+
+    def place_some(rows: slice) -> Placement:
+        some, moved = Stamps(stamps.pixels[rows], stamps.weights[rows]), offsets[rows]
+        psfs = mix(planes, shares[rows], terms[rows])
+        psfs /= psfs.sum(axis=(1, 2), keepdims=True)
+        for _ in range(n_steps):
+            down, across = _sampling.detectors(moved, shape, subpixels)
+            lower, further = _sampling.detectors(moved + _NUDGE, shape, subpixels)
+            pairs = (
+                (down, across),
+                ((lower - down) / _NUDGE, across),
+                (down, (further - across) / _NUDGE),
+            )
+            sizes = _regress(some, np.stack([_sampling.apply(*pair, psfs) for pair in pairs], 1))
+            steps = sizes[:, 1:] / np.where(sizes[:, :1] > 0, sizes[:, :1], np.inf)
+            moved = moved + np.clip(steps, -longest[rows, None], longest[rows, None])
+        images = _sampling.apply(*_sampling.detectors(moved, shape, subpixels), psfs)
+        fluxes = _regress(some, images[:, None])
+        return Placement(fluxes[:, 0], moved, images * fluxes[:, :, None])
+
+    parts = parallel_map(place_some, spans(len(offsets), CHUNK))
+    return Placement(*(np.concatenate(part) for part in zip(*parts, strict=True)))
+
+
+def _regress(stamps: Stamps, images: np.ndarray) -> np.ndarray:
+    """Return the amounts of each stamp's few `images` that fit it best."""
+    table = images.reshape(*images.shape[:2], -1)
+    weighted = table * stamps.weights.reshape(len(table), 1, -1)
+    moments = weighted @ stamps.pixels.reshape(len(table), -1, 1)
+    return (np.linalg.pinv(weighted @ table.mT, hermitian=True) @ moments)[:, :, 0]

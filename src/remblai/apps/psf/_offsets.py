@@ -1,0 +1,66 @@
+"""Tell the stars' own offsets from shifts of the PSF with colour or position.
+
+The pixels cannot: moving every red star is the same as moving the red PSF. But where a star falls
+on its pixel is chance, so a trend in the centroids belongs to the PSF only if chance would hardly
+give it.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from remblai._core.errors import InputError
+from remblai.apps.psf._optics import Modes
+from remblai.apps.psf._stamps import pair_for_each
+
+_CHANCE = 1e-3
+
+
+class Split(NamedTuple):
+    """The stars' offsets, and the PSF's centre and its drift with colour, all in pixels."""
+
+    offsets: np.ndarray
+    centre: np.ndarray
+    drift: np.ndarray
+    traits: np.ndarray | None
+
+
+def checked(offsets: Any, count: int, shape: tuple[int, ...]) -> np.ndarray:
+    """Return offsets that keep each star well within its stamp."""
+    offsets = pair_for_each(offsets, count, "offsets")
+    if (np.abs(offsets) > np.array(shape) / 4 + 1).any():
+        raise InputError(
+            f"offsets reach {np.abs(offsets).max():g} pixels; measure them from the stamp's centre"
+        )
+    return offsets
+
+
+def split_centroids(
+    centroids: np.ndarray, features: np.ndarray, modes: Modes, known: np.ndarray | None
+) -> Split:
+    """Split centroids, given how much of each pattern each star holds and any `known` offsets."""
+    from scipy.linalg import orth
+    from scipy.special import fdtrc
+
+    shifts = centroids if known is None else centroids - known
+    traits, chosen = orth(features, rcond=1e-8), modes.families == 0
+    scatter = np.sum((shifts - traits @ (traits.T @ shifts)) ** 2) + 1e-20
+    spare = 2 * (len(shifts) - traits.shape[1])
+
+    def fit(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        slopes = np.zeros((len(columns), 2))
+        slopes[columns] = np.linalg.lstsq(features[:, columns], shifts, rcond=1e-8)[0]
+        return slopes, shifts - features @ slopes
+
+    for family in range(1, modes.families.max() + 1):
+        more = modes.families == family
+        gain = np.sum(fit(chosen)[1] ** 2 - fit(chosen | more)[1] ** 2) / (2 * more.sum())
+        if spare and fdtrc(2 * more.sum(), spare, max(gain, 0) * spare / scatter) < _CHANCE:
+            chosen = chosen | more
+    # The curvature in colour is too noisy to steer the frame; its pattern takes it up.
+    slopes = fit(chosen & (modes.orders < 2))[0]
+    drift = slopes[(modes.orders == 1) & (modes.terms == 0)].sum(axis=0)
+    if known is not None:
+        return Split(known, slopes[0], drift, None)
+    straight = orth(features[:, modes.orders < 2], rcond=1e-8)
+    return Split(fit(chosen)[1], slopes[0], drift, straight)

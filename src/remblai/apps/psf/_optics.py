@@ -1,0 +1,143 @@
+"""The linear map from a few patterns to the PSF at every wavelength and position.
+
+Diffraction dilates a PSF in proportion to the wavelength, seeing by its power −0.2, and refraction
+shifts it. A dilation with a shift is an optimal transport map, so the PSF moves along a Wasserstein
+geodesic that is known in closed form. Unlike a barycenter, it lets light leave the stamp, on which
+the size depends. In the moving frame little still changes, and a low polynomial follows it:
+
+    PSF(λ, position) = blur ∗ dilate_λ Σ_m colour_m(λ) · field_m(position) · pattern_m
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.polynomial.legendre import legvander
+from scipy.special import boxcox
+
+from remblai.apps.psf import _sampling
+from remblai.apps.psf._bases import Field
+
+
+class Law(NamedTuple):
+    """How the PSF depends on wavelength. The default is a quadratic in wavenumber, at rest."""
+
+    dilation: float = 0.0
+    """The PSF grows as this power of the wavelength."""
+    blur: float = 0.0
+    """Jitter and diffusion, which do not grow: a Gaussian's σ, as a share of the PSF's width."""
+    drifts: bool = False
+    """Whether the whole PSF follows its centroid, as under refraction, or only its core does."""
+    fading: float = -1.0
+    """The patterns' amounts are polynomials in this power of the wavelength."""
+    order: int = 2
+    gains: np.ndarray | float = 1.0
+    """A factor for each node, which makes up for the light that leaves the stamp."""
+
+
+class Modes(NamedTuple):
+    """For each pattern, its order in wavelength, its term of the field, and that term's degree."""
+
+    orders: np.ndarray
+    terms: np.ndarray
+    degrees: np.ndarray
+
+    @property
+    def families(self) -> np.ndarray:
+        """A rising label, shared by patterns that are expected to be equally strong."""
+        changes = (np.diff(self.orders) != 0) | (np.diff(self.degrees) != 0)
+        return np.concatenate([[0], np.cumsum(changes)])
+
+
+def choose_modes(order: int, field: Field) -> Modes:
+    """Return the patterns, simplest first. Colour varies across the field only to first order."""
+    degrees = field.powers.sum(axis=1)
+    pairs = [(n, 0) for n in range(order + 1)] + [(0, term) for term in range(1, len(degrees))]
+    pairs += [(1, term) for term in np.flatnonzero(degrees == 1).tolist() if order]
+    orders, terms = np.array(pairs).T
+    return Modes(orders, terms, degrees[terms])
+
+
+def redness(nodes: np.ndarray, power: float = -1.0) -> np.ndarray:
+    """Run from −1 to 1 over the band, evenly in a power of the wavelength."""
+    if len(nodes) == 1:
+        return np.zeros(1)
+    rising = boxcox(nodes / nodes[0], power)
+    return 2 * rising / rising[-1] - 1
+
+
+def mode_loads(nodes: np.ndarray, modes: Modes, law: Law) -> np.ndarray:
+    """Return how much of each pattern is in each plane, shaped (nodes, field terms, patterns)."""
+    colours = (law.gains * legvander(redness(nodes, law.fading), law.order).T)[modes.orders].T
+    return colours[:, None, :] * (np.arange(modes.terms.max() + 1)[:, None] == modes.terms)
+
+
+class Frame(NamedTuple):
+    """Where patterns live. Lengths are in cells, and pairs are (row, column)."""
+
+    nodes: np.ndarray
+    shape: tuple[int, ...]
+    centre: np.ndarray
+    width: float
+    drift: np.ndarray
+    """The shift for a unit of `redness`."""
+
+
+class Optics:
+    """Patterns are stored at the sharpest wavelength, in a basis ordered by expected strength.
+
+    Attributes
+    ----------
+    axes
+        For rows and for columns, a matrix for each node: from the basis to the dilated cells.
+    strengths
+        The relative variance expected of each coefficient.
+    """
+
+    def __init__(self, frame: Frame, field: Field, law: Law) -> None:
+        self.modes = choose_modes(law.order, field)
+        self.loads = mode_loads(frame.nodes, self.modes, law)
+        scales = frame.nodes**law.dilation / (frame.nodes**law.dilation).min()
+        width = frame.width * np.sqrt((1 - law.blur**2) / scales.max())
+        along = law.drifts * redness(frame.nodes)[:, None]
+        self.axes, strengths = [], []
+        for side, centre, drift in zip(frame.shape, frame.centre, frame.drift, strict=True):
+            cells = np.arange(side) - centre
+            dilations = _sampling.sampler(centre + (cells - drift * along) / scales[:, None], side)
+            variances, basis = _principal_shapes(cells / width)
+            smear = _sampling.gaussian_blur(law.blur * frame.width, side)
+            self.axes.append(smear @ dilations @ basis / scales[:, None, None])
+            strengths.append(variances)
+        self.strengths = np.outer(*strengths)
+        # A wavefront error enters the odd part of a PSF with one power of 1 / λ fewer than the
+        # even part, which alone sets the size. The principal shapes alternate in parity.
+        odd_loads = mode_loads(frame.nodes, self.modes, law._replace(fading=law.fading + 1))
+        self._odd_extra = (odd_loads - self.loads)[:, 0]
+        self._odd = np.indices(frame.shape).sum(axis=0) % 2
+
+    def planes(self, patterns: np.ndarray) -> np.ndarray:
+        """Return planes shaped (nodes, field terms, rows, columns)."""
+        rows, columns = self.axes
+        mixed = np.tensordot(self.loads, patterns, 1)
+        mixed[:, 0] += np.tensordot(self._odd_extra, patterns * self._odd, 1)
+        return _sampling.apply(rows[:, None], columns[:, None], mixed)
+
+    def adjoint(self, planes: np.ndarray) -> np.ndarray:
+        """Apply the transpose of `planes`."""
+        rows, columns = self.axes
+        mixed = _sampling.apply(rows.mT[:, None], columns.mT[:, None], planes)
+        odd = self._odd * np.tensordot(self._odd_extra.T, mixed[:, 0], 1)
+        return odd + np.tensordot(self.loads, mixed, axes=((0, 1), (0, 1)))
+
+
+def _principal_shapes(places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Diagonalise the covariance expected of a PSF along an axis, at `places` in core widths.
+
+    It has rings on the scale of the core, a broad halo and a trace of finer detail, all fading
+    in the wings. Only the order of the variances matters in the end, as their sizes are learned.
+    """
+    gaps = np.minimum(np.abs(places[:, None] - places), 40)
+    rings, halo = np.exp(-(np.minimum(gaps / 1.25, 14) ** 2) / 2), np.exp(-((gaps / 5) ** 2) / 2)
+    detail = 1e-3 * (1 + 2 * gaps + 4 / 3 * gaps**2) * np.exp(-2 * gaps)
+    envelope = 1 / (1 + (places / 4) ** 2)
+    variances, basis = np.linalg.eigh(envelope[:, None] * (rings + halo + detail) * envelope)
+    return np.maximum(variances / variances[-1], 1e-14), basis

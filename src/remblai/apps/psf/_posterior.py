@@ -1,0 +1,171 @@
+"""The most probable patterns, given stars whose fluxes, offsets and noise are known.
+
+This is a linear problem, solved by conjugate gradients. Each coefficient has a Gaussian prior
+whose variance is learned from the data (MacKay's evidence updates), shared by coefficients of
+like rank in a family of patterns. So a term that the stars do not show fades away, and there is
+no strength of regularisation to choose.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from remblai._core.threads import parallel_fold, spans
+from remblai.apps.psf import _sampling
+from remblai.apps.psf._optics import Optics
+from remblai.apps.psf._stamps import CHUNK, Stamps
+
+_BIN_GROWTH, _SMALLEST_BIN = 1.7, 6
+
+
+class Exposure(NamedTuple):
+    """Stamps, and how planes become them: each star's `loads` of planes, then its detector."""
+
+    stamps: Stamps
+    loads: np.ndarray
+    detectors: list[np.ndarray]
+    blind: np.ndarray | None = None
+    """For each stamp, a few flat images that it says nothing of, orthonormal under its weights."""
+
+    def unseen(self, weighted: np.ndarray, stars: slice) -> np.ndarray:
+        """Return the `blind` part of some stars' images, given those images times the weights."""
+        assert self.blind is not None
+        amounts = self.blind[stars] @ weighted.reshape(len(weighted), -1, 1)
+        return (amounts.mT @ self.blind[stars]).reshape(weighted.shape)
+
+    def back_project(self, planes: np.ndarray, data: float) -> np.ndarray:
+        """Return the gradient in `planes` of χ² / 2, against the pixels times `data`."""
+        table = planes.reshape(self.loads.shape[1], -1)
+        total = np.zeros_like(table)
+
+        def project(stars: slice) -> np.ndarray:
+            rows, columns = (matrices[stars] for matrices in self.detectors)
+            psfs = (self.loads[stars] @ table).reshape(-1, *planes.shape[2:])
+            errors = _sampling.apply(rows, columns, psfs)
+            if data:
+                errors -= data * self.stamps.pixels[stars]
+            errors *= self.stamps.weights[stars]
+            if self.blind is not None:
+                errors -= self.unseen(errors, stars) * self.stamps.weights[stars]
+            back = _sampling.apply(rows.mT, columns.mT, errors)
+            return self.loads[stars].T @ back.reshape(len(back), -1)
+
+        parallel_fold(project, spans(len(self.loads), CHUNK), total.__iadd__)
+        return total.reshape(planes.shape)
+
+
+class Belief(NamedTuple):
+    """Coefficients and their prior variances, both shaped (patterns, rows, columns)."""
+
+    patterns: np.ndarray
+    variances: np.ndarray
+    freedom: float = 0.0
+    """How many coefficients the data determine."""
+    misfit: float = 0.0
+    """χ² plus the prior's penalty, up to a constant."""
+    surprise: float = 0.0
+    """−2 log evidence, up to a constant."""
+
+
+def open_mind(optics: Optics) -> Belief:
+    """Return no patterns, under a prior wide enough for any PSF of unit flux."""
+    variances = (
+        optics.strengths * 0.1 ** (optics.modes.orders + optics.modes.degrees)[:, None, None]
+    )
+    return Belief(np.zeros_like(variances), variances)
+
+
+def infer(
+    optics: Optics, exposure: Exposure, belief: Belief, n_rounds: int, n_steps: int
+) -> Belief:
+    """Alternate between the patterns and their prior, and end with the patterns."""
+    blocks, (patterns, variances, *_) = _curvature_blocks(optics, exposure), belief
+    pull = -optics.adjoint(exposure.back_project(optics.planes(0 * patterns), 1.0))
+    for round_ in range(n_rounds):
+        deviations = np.sqrt(np.moveaxis(variances, 0, -1))
+        outer = deviations[..., :, None] * deviations[..., None, :]
+        whitened = blocks * outer + np.eye(len(patterns))
+        unknown = np.linalg.inv(whitened)
+        patterns, rest = _conjugate_gradients(
+            optics, exposure, Belief(patterns, variances), pull, unknown * outer, n_steps
+        )
+        known = 1 - np.moveaxis(np.diagonal(unknown, axis1=2, axis2=3), -1, 0)
+        if round_ < n_rounds - 1:
+            variances = _learn_variances(optics, Belief(patterns, variances), known)
+    misfit = -float(np.vdot(patterns, pull + rest))
+    surprise = misfit + float(np.linalg.slogdet(whitened)[1].sum())
+    return Belief(patterns, variances, float(known.sum()), misfit, surprise)
+
+
+def _curvature_blocks(optics: Optics, exposure: Exposure) -> np.ndarray:
+    """Estimate the Hessian of χ² / 2 among the patterns, for each coefficient on its own."""
+    weights, (n_nodes, n_terms, n_modes) = exposure.stamps.weights, optics.loads.shape
+    levels = weights.mean(axis=(1, 2))
+    gram = ((exposure.loads.T * levels) @ exposure.loads).reshape(
+        n_nodes, n_terms, n_nodes, n_terms
+    )
+    among = np.einsum("vpm,vpwq,wqn->vwmn", optics.loads, gram, optics.loads, optimize=True)
+    # Photon noise makes the core count for less. Cuts through it stand in for the whole map.
+    brightness = exposure.loads[:, ::n_terms].sum(axis=1) ** 2
+    profile = np.tensordot(brightness, weights, 1) / (brightness @ levels)
+    profile = np.maximum(profile, 1e-3)
+    cuts = profile[:, profile.shape[1] // 2], profile[profile.shape[0] // 2]
+    overlaps = []
+    for matrices, dilations, cut in zip(exposure.detectors, optics.axes, cuts, strict=True):
+        some = matrices[:: -(-len(matrices) // CHUNK)]
+        seen = (some.mT * np.sqrt(cut) @ some).mean(axis=0)
+        overlaps.append(np.einsum("vxa,wxa->avw", dilations, seen @ dilations))
+    both = (overlaps[0][:, None] * overlaps[1]).reshape(*optics.strengths.shape, -1)
+    return (both @ among.reshape(n_nodes**2, -1)).reshape(*both.shape[:2], n_modes, n_modes)
+
+
+def _conjugate_gradients(
+    optics: Optics,
+    exposure: Exposure,
+    start: Belief,
+    pull: np.ndarray,
+    covariances: np.ndarray,
+    n_steps: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the patterns that solve the normal equations, and what remains of their `pull`."""
+
+    def curve(patterns: np.ndarray) -> np.ndarray:
+        through_stars = optics.adjoint(exposure.back_project(optics.planes(patterns), 0.0))
+        return through_stars + patterns / start.variances
+
+    patterns, rest = start.patterns, pull - curve(start.patterns)
+    direction, previous = np.zeros_like(pull), np.inf
+    for _ in range(n_steps):
+        guess = np.einsum("abmn,nab->mab", covariances, rest)
+        # This is about the χ² still to gain, and noise alone moves χ² by more than one.
+        if (gain := np.vdot(rest, guess)) < 1:
+            break
+        direction, previous = guess + gain / previous * direction, gain
+        curved = curve(direction)
+        length = gain / np.vdot(direction, curved)
+        patterns, rest = patterns + length * direction, rest - length * curved
+    return patterns, rest
+
+
+def _learn_variances(optics: Optics, belief: Belief, known: np.ndarray) -> np.ndarray:
+    """Return the variances under which the coefficients are likeliest.
+
+    `known` is the share of each coefficient's prior variance that the data removed.
+    """
+    known = np.clip(known, 1e-12, 1 - 1e-12)
+    # What the data say of each coefficient, with its own prior taken out.
+    precisions = known / (1 - known) / belief.variances
+    scores = belief.patterns / (1 - known) / belief.variances
+    ranks = np.argsort(np.argsort(-optics.strengths, axis=None)).reshape(optics.strengths.shape)
+    levels = (np.log1p(ranks * (_BIN_GROWTH - 1) / _SMALLEST_BIN) / np.log(_BIN_GROWTH)).astype(int)
+    bins = optics.modes.families[:, None, None] * (levels.max() + 1) + levels
+    variances = belief.variances
+    for _ in range(8):
+        spreads = 1 / (precisions + 1 / variances)
+        power = np.bincount(bins.ravel(), ((scores * spreads) ** 2 / variances).ravel())
+        freedom = np.bincount(bins.ravel(), (precisions * spreads).ravel())
+        variances = variances * ((power + 0.05) / (freedom + 0.05))[bins]
+    # Two colours cannot tell curvature from slope; the simpler must win.
+    if (curved := optics.modes.orders == 2).any():
+        variances[curved] = np.minimum(variances[curved], variances[1])
+    return variances

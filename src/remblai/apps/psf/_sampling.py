@@ -1,0 +1,57 @@
+"""Shift, bin and dilate images, one axis at a time, by small dense matrices.
+
+The interpolant is a sinc under a Gaussian window, which unlike Lanczos's has no ripple on a flat
+image. Beyond the stamp, its edge repeats.
+"""
+
+import numpy as np
+
+_WINDOW = 2.5
+_RADIUS = 10
+
+
+def _interpolant(distances: np.ndarray) -> np.ndarray:
+    near = np.abs(distances) < _RADIUS
+    return np.sinc(distances) * np.exp(-((distances * near / _WINDOW) ** 2) / 2) * near
+
+
+def sampler(points: np.ndarray, side: int) -> np.ndarray:
+    """Return the matrix from `side` cells to their interpolant at `points`."""
+    cells = np.arange(-_RADIUS, side + _RADIUS)
+    taps = _interpolant(np.clip(points, -1, side)[..., None] - cells)
+    return taps @ np.eye(side)[np.clip(cells, 0, side - 1)]
+
+
+def gaussian_blur(sigma: float, side: int) -> np.ndarray:
+    """Return the matrix of a Gaussian blur. Built from its spectrum, it holds below a cell too."""
+    from scipy.fft import dct
+
+    frequencies = np.pi * np.arange(side) / side
+    cosines = dct(np.eye(side), axis=0, norm="ortho")
+    return cosines.T * np.exp(-((sigma * frequencies) ** 2) / 2) @ cosines
+
+
+def detector(offsets: np.ndarray, side: int, subpixels: int) -> np.ndarray:
+    """Return, for each offset in pixels, the matrix from sub-pixels to `side` shifted pixels."""
+    n_cells, shifts = side * subpixels, offsets * subpixels
+    lags = np.arange(int(shifts.min()) - _RADIUS, int(shifts.max()) + _RADIUS + 1)
+    moved = np.eye(n_cells)[np.clip(np.arange(n_cells) - lags[:, None], 0, n_cells - 1)]
+    binned = moved.reshape(len(lags), side, subpixels, n_cells).sum(axis=2)
+    return np.tensordot(_interpolant(shifts[:, None] - lags), binned, axes=1)
+
+
+def detectors(offsets: np.ndarray, shape: tuple[int, ...], subpixels: int) -> list[np.ndarray]:
+    """Return the `detector` matrices of the rows and of the columns, for offsets shaped (n, 2)."""
+    return [detector(offsets[:, axis], side, subpixels) for axis, side in enumerate(shape)]
+
+
+def apply(rows: np.ndarray, columns: np.ndarray, images: np.ndarray) -> np.ndarray:
+    """Apply one matrix along each axis of images."""
+    return rows @ images @ columns.mT
+
+
+def binned(images: np.ndarray, factor: int) -> np.ndarray:
+    """Sum square blocks of cells."""
+    *stack, height, width = images.shape
+    blocks = images.reshape(*stack, height // factor, factor, width // factor, factor)
+    return blocks.sum(axis=(-3, -1)) if factor > 1 else images

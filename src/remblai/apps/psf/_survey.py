@@ -1,0 +1,192 @@
+"""What is known of each star, and what the fit believes of it: flux, offset and noise."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from remblai._core import checks
+from remblai._core.errors import InputError
+from remblai.apps.psf import _bases, _offsets, _optics, _sampling, _stamps
+from remblai.apps.psf._bases import Field
+from remblai.apps.psf._light import Light
+from remblai.apps.psf._match import place
+from remblai.apps.psf._optics import Frame, Law
+from remblai.apps.psf._posterior import Exposure
+from remblai.apps.psf._stamps import Stamps
+
+_NODE_STEP, _MOST_NODES = 0.04, 32
+_FAINT_TAIL = 1e-3
+_LEAST_COLOUR_SPREAD = 0.01
+_RESOLVED_WIDTH = 1.4
+_MOST_DEGREE, _MOST_BLOCK_VALUES = 6, 2**26
+_QUIETEST = 1e-4
+"""No star is trusted to less than this share of its peak, however clean it looks."""
+_OUTLIER = 6.0
+
+
+class State(NamedTuple):
+    """Each star's flux and offset, and its pixels' inverse variances."""
+
+    fluxes: np.ndarray
+    offsets: np.ndarray
+    weights: np.ndarray
+    images: np.ndarray
+    """The model's stamps."""
+
+
+class Survey(NamedTuple):
+    """The stars that were found, with their `shares` of the nodes and `terms` of the field."""
+
+    stamps: Stamps
+    shares: np.ndarray
+    terms: np.ndarray
+    field: Field
+    frame: Frame
+    subpixels: int
+    traits: np.ndarray | None
+    """Orthonormal columns that span the ways in which stars' PSFs differ, if offsets are free."""
+    rejected: tuple[int, ...]
+
+    def exposure(self, state: State) -> Exposure:
+        """Return the linear problem for the stars as they are believed to be."""
+        loads = (state.fluxes[:, None] * self.shares)[:, :, None] * self.terms[:, None, :]
+        return Exposure(
+            Stamps(self.stamps.pixels, state.weights),
+            loads.reshape(len(loads), -1),
+            _sampling.detectors(state.offsets, self.stamps.pixels.shape[1:], self.subpixels),
+        )
+
+    def revise(self, state: State, planes: np.ndarray, freedom: float) -> State:
+        """Fit the stars to new planes, which have spent `freedom` degrees of freedom on them."""
+        weighed = Stamps(self.stamps.pixels, state.weights)
+        longest = np.full(len(self.shares), 0.5 * self.frame.width / self.subpixels)
+        n_steps = int(self.traits is not None)
+        placed = place(weighed, planes, self.shares, self.terms, state.offsets, longest, n_steps)
+        moves = placed.offsets - state.offsets
+        if self.traits is not None:  # A move that a pattern could mimic would wander freely.
+            moves -= self.traits @ (self.traits.T @ moves)
+        weights = _reweigh(self.stamps, state.weights, placed.images, freedom)
+        return State(placed.fluxes, state.offsets + moves, weights, placed.images)
+
+
+def prepare(
+    stamps: Stamps, light: Light | None, positions: Any, degree: Any, offsets: Any, oversample: Any
+) -> tuple[Survey, State]:
+    """Check what is given for each star, set aside empty stamps, and make a first guess."""
+    count, oversample = len(stamps.pixels), checks.whole_number(oversample, "oversample")
+    nodes, shares = np.ones(1), np.ones((count, 1))
+    if light is not None:
+        _stamps.check_spectrum_count(light.spectra, count)
+        nodes = _nodes(light)
+        shares = _bases.spectrum_matrix(nodes, light)
+    sighting = _stamps.look(stamps)
+    found = sighting.found
+    stamps, shares = Stamps(stamps.pixels[found], stamps.weights[found]), shares[found]
+    field, terms = _field(positions, degree, found)
+    if light is not None:
+        _check_colours(shares @ nodes, terms, nodes)
+
+    law = Law(order=0 if light is None else 2)
+    modes = _optics.choose_modes(law.order, field)
+    subpixels = oversample * math.ceil(_RESOLVED_WIDTH / (sighting.width * oversample))
+    shape = tuple(side * subpixels for side in stamps.pixels.shape[1:])
+    _check_size(shape, len(shares), max(len(modes.orders), len(nodes)))
+    features = np.einsum("iv,ip,vpm->im", shares, terms, _optics.mode_loads(nodes, modes, law))
+    if offsets is not None:
+        offsets = _offsets.checked(offsets, count, stamps.pixels.shape[1:])[found]
+    split = _offsets.split_centroids(sighting.centres[found], features, modes, offsets)
+    centre = (split.centre + 0.5) * subpixels - 0.5
+    frame = Frame(nodes, shape, centre, sighting.width * subpixels, split.drift * subpixels)
+
+    fluxes = sighting.fluxes[found]
+    peaks = fluxes / (2 * np.pi * sighting.width**2)
+    noises = sighting.noises[found] + (0.003 * peaks) ** 2 * stamps.weights.mean(axis=(1, 2))
+    state = State(fluxes, split.offsets, stamps.weights / noises[:, None, None], stamps.pixels)
+    rejected = tuple(np.flatnonzero(~found).tolist())
+    survey = Survey(stamps, shares, terms, field, frame, subpixels, split.traits, rejected)
+    return survey, state
+
+
+def _nodes(light: Light) -> np.ndarray:
+    """Spread nodes, evenly in the logarithm, over the wavelengths that the stars do light."""
+    totals = light.spectra @ light.counter.sum(axis=1)
+    light.means(light.wavelengths[:, None])  # Refuses spectra whose total is not positive.
+    photons = np.maximum((1 / totals) @ light.spectra @ light.counter, 0) / len(totals)
+    lit = (np.cumsum(photons) > _FAINT_TAIL) & (np.cumsum(photons[::-1])[::-1] > _FAINT_TAIL)
+    low, high = light.wavelengths[lit][[0, -1]]
+    # A faint end of the given range that is close by costs nothing to keep.
+    first, last = light.wavelengths[[0, -1]]
+    near = 0.05 * (high - low)
+    low, high = first if low - first < near else low, last if last - high < near else high
+    count = np.clip(math.ceil(math.log(high / low) / _NODE_STEP) + 1, 4, _MOST_NODES)
+    return np.geomspace(low, high, count if high > low else 1)
+
+
+def _field(positions: Any, degree: Any, found: np.ndarray) -> tuple[Field, np.ndarray]:
+    count = int(found.sum())
+    if positions is None:
+        if degree:
+            raise InputError("degree is that of the variation across the field; give positions")
+        return Field(), np.ones((count, 1))
+    positions = _stamps.pair_for_each(positions, len(found), "positions")
+    if degree is None:
+        degree = max(d for d in range(5) if d == 0 or 5 * len(Field(d).powers) <= count)
+    degree = checks.whole_number(degree, "degree", 0)
+    if degree > _MOST_DEGREE or len(Field(degree).powers) > count:
+        raise InputError(
+            f"degree {degree} is too high: at most {_MOST_DEGREE}, and no more terms than the "
+            f"{count} stars"
+        )
+    low, high = (tuple(ends.tolist()) for ends in (positions.min(axis=0), positions.max(axis=0)))
+    field = Field(degree, low, high) if degree else Field()
+    return field, field.terms(positions[found])
+
+
+def _check_colours(means: np.ndarray, terms: np.ndarray, nodes: np.ndarray) -> None:
+    """Refuse mean wavelengths that hardly differ, or only as the position does."""
+    least = _LEAST_COLOUR_SPREAD * np.ptp(nodes)
+    unexplained = means - terms @ np.linalg.lstsq(terms, means)[0]
+    for spread, where in ((means.std(), ""), (unexplained.std(), " at a given position")):
+        if spread <= least or len(nodes) == 1:
+            raise InputError(
+                "the spectra are too alike to identify how the PSF depends on colour: their mean "
+                f"wavelengths{where} scatter by {spread:.2f} nm, and {least:.2f} nm is needed; "
+                "add stars of other colours, or leave out the spectra for an achromatic model"
+            )
+
+
+def _check_size(shape: tuple[int, ...], count: int, n_planes: int) -> None:
+    cells = math.prod(shape)
+    if max(shape) > _stamps.MOST_SIDE or cells * n_planes**2 > _MOST_BLOCK_VALUES:
+        raise InputError(
+            f"the model would have {shape[0]} x {shape[1]} cells, which is over the limit; "
+            "crop the stamps, or lower oversample or degree"
+        )
+    if count * cells > _stamps.MOST_VALUES:
+        raise InputError(
+            f"{count} stars of {shape[0]} x {shape[1]} cells are over the limit of "
+            f"{_stamps.MOST_VALUES:,} in all; use fewer stars, crop them, or lower oversample"
+        )
+
+
+def _reweigh(stamps: Stamps, weights: np.ndarray, images: np.ndarray, freedom: float) -> np.ndarray:
+    """Scale each star's weights to its residuals, and drop cosmic rays and hot pixels.
+
+    So a binary or a galaxy, which fits badly, counts for little.
+    """
+    from scipy.ndimage import maximum_filter
+
+    residuals, axes = np.abs(stamps.pixels - images), (1, 2)
+    precisions = (
+        stamps.weights
+        * (weights.sum(axes) / (stamps.weights * (weights > 0)).sum(axes))[:, None, None]
+    )
+    # Where the star is bright, the model's own error may exceed the noise.
+    excess = residuals - 0.5 * maximum_filter(np.abs(images), (1, 3, 3))
+    kept = stamps.weights * (excess * np.sqrt(precisions) < _OUTLIER)
+    counts = np.count_nonzero(kept, axis=axes)
+    spent = min(freedom / counts.sum(), 0.9)
+    noises = (residuals**2 * kept).sum(axes) / (np.maximum(counts, 1) * (1 - spent))
+    floors = (_QUIETEST * np.abs(images).max(axes)) ** 2 * stamps.weights.mean(axes)
+    return kept / np.maximum(noises, floors)[:, None, None]

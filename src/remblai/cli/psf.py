@@ -1,0 +1,208 @@
+"""``remblai psf`` and its subcommands."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option, Typer
+
+import remblai
+from remblai._core.atomic import atomic_path
+from remblai.cli import files, options, psf_options, reports
+from remblai.io import fits, outputs
+from remblai.io.contents import shape_text
+
+psf = Typer(no_args_is_help=True, help="Model a PSF across wavelengths, from a cube or from stars.")
+
+
+@psf.command("fit")
+@reports.with_plain_errors
+def fit(
+    cube: Annotated[Path, Argument(metavar="CUBE", help="Monochromatic planes: FITS or .npy.")],
+    output: psf_options.ModelOutput,
+    wavelengths: psf_options.Wavelengths = None,
+    unit: psf_options.Unit = None,
+    atoms: Annotated[int, Option(min=2, help="How many atoms to learn.")] = 2,
+    pixel_scale: psf_options.PixelScale = None,
+    max_iter: options.MaxIter = None,
+    as_json: options.Json = False,
+) -> None:
+    """Fit a cube of monochromatic PSFs.
+
+    Writes the model and, beside it as a .png, a report. Its errors are those of a second fit,
+    to every other plane, on the planes held out.
+    """
+    figure_path = _check_outputs(output, [cube, psf_options.as_file(wavelengths)])
+    given = psf_options.parse_wavelengths(wavelengths, unit)
+    planes, nanometres, scale = remblai.io.read_psf_cube(cube, wavelengths=given, unit=unit)
+    model = remblai.apps.psf.fit(
+        planes, nanometres, n_atoms=atoms, pixel_scale=pixel_scale or scale, max_iter=max_iter
+    )
+    model.save(output)
+    summary = (
+        f"Fitted {len(planes)} planes of {shape_text(model.shape)}, from {nanometres.min():g} to "
+        f"{nanometres.max():g} nm, with {atoms} atoms{reports.clipping(model.clipped or 0)}."
+    )
+    errors, written = {}, f"Wrote {output}; two planes leave none to hold out for a report."
+    if len(planes) > 2:
+        comparison = remblai.apps.psf.compare(model, planes, nanometres)
+        _save(remblai.plot.psf(comparison), figure_path)
+        errors, written = comparison.errors, f"{comparison}\nWrote {output} and {figure_path}."
+    reports.report(
+        f"{summary}\n{written}",
+        as_json,
+        wavelengths=model.wavelengths,
+        weights=model.weights,
+        clipped=model.clipped,
+        convergence=model.convergence,
+        errors=errors,
+        output=output,
+        figure=figure_path if errors else None,
+    )
+
+
+@psf.command("stars")
+@reports.with_plain_errors
+def stars(
+    inputs: options.Inputs,
+    output: psf_options.ModelOutput,
+    spectra: psf_options.Spectra = None,
+    flux: psf_options.Flux = None,
+    column: psf_options.Column = None,
+    wavelengths: psf_options.Wavelengths = None,
+    unit: psf_options.Unit = None,
+    bandpass: psf_options.Bandpass = None,
+    bandpass_unit: psf_options.BandpassUnit = None,
+    positions: Annotated[Path | None, Option(help="A table of each star's x and y.")] = None,
+    degree: Annotated[int | None, Option(min=0, help="Of the polynomial in x and y.")] = None,
+    variance: Annotated[Path | None, Option(help="Variance maps, like the stamps.")] = None,
+    mask: Annotated[Path | None, Option(help="Maps that are not zero on bad pixels.")] = None,
+    oversample: Annotated[int, Option(min=1, help="Cells of the model to a pixel.")] = 1,
+    pixel_scale: psf_options.PixelScale = None,
+    max_iter: options.MaxIter = None,
+    as_json: options.Json = False,
+) -> None:
+    """Recover monochromatic PSFs from sky-subtracted stamps of stars.
+
+    Writes the model and, beside it as a .png, a report. Without --spectra the model does not
+    depend on colour, and without --positions not on the place in the field.
+    """
+    others = [
+        *(spectra or []),
+        psf_options.as_file(wavelengths),
+        bandpass,
+        positions,
+        variance,
+        mask,
+    ]
+    figure_path = _check_outputs(output, [*inputs, *others])
+    data = remblai.io.read_stars(inputs)
+    known = psf_options.read_light(
+        spectra, flux, column, wavelengths, unit, bandpass, bandpass_unit
+    )
+    known |= {
+        "positions": positions and remblai.io.read_positions(positions),
+        "variance": psf_options.read_maps(variance, data.variance),
+        "mask": psf_options.read_maps(mask, data.mask),
+    }
+    model = remblai.apps.psf.fit_stars(
+        data.stamps,
+        **known,
+        degree=degree,
+        oversample=oversample,
+        **options.given(pixel_scale=pixel_scale or data.pixel_scale, max_iter=max_iter),
+    )
+    model.save(output)
+    match = remblai.apps.psf.match_stars(model, data.stamps, **known)
+    _save(remblai.plot.psf_stars(model, match), figure_path)
+
+    if rejected := list(model.rejected or ()):
+        reports.remark(f"Left out {len(rejected)} stamps with no clear star: {rejected[:20]}.")
+    ending = "" if model.convergence.converged else " (the limit; --max-iter raises it)"
+    growth = "" if model.dilation is None else f" The PSF grows as wavelength^{model.dilation:g}."
+    reports.report(
+        f"Fitted {len(data.stamps) - len(rejected)} stars in {model.convergence.iterations} "
+        f"rounds{ending}: median χ² per pixel {sorted(match.chi2)[len(match.chi2) // 2]:.3g}."
+        f"{growth}\nWrote {output} and {figure_path}.",
+        as_json,
+        wavelengths=model.wavelengths,
+        dilation=model.dilation,
+        convergence=model.convergence,
+        rejected=rejected,
+        fluxes=match.fluxes,
+        offsets=match.offsets,
+        chi2=match.chi2,
+        output=output,
+        figure=figure_path,
+    )
+
+
+@psf.command("render")
+@reports.with_plain_errors
+def render(
+    model_path: Annotated[Path, Argument(metavar="MODEL", help="Written by 'psf fit' or 'stars'.")],
+    output: Annotated[Path, Option("--output", "-o", help="The images to write: FITS or .npy.")],
+    spectra: psf_options.Spectra = None,
+    flux: psf_options.Flux = None,
+    column: psf_options.Column = None,
+    wavelengths: psf_options.Wavelengths = None,
+    unit: psf_options.Unit = None,
+    bandpass: psf_options.Bandpass = None,
+    bandpass_unit: psf_options.BandpassUnit = None,
+    position: Annotated[str | None, Option(help="A place in the field, as X,Y.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Write the PSF of each spectrum, or else a cube of monochromatic planes with WCS."""
+    inputs = [model_path, *(spectra or []), psf_options.as_file(wavelengths), bandpass]
+    files.check_output(output, (*fits.WRITES, ".npy"), [path for path in inputs if path])
+    model = remblai.apps.psf.load(model_path)
+    place = None if position is None else options.numbers(position, "--position")
+    light = psf_options.read_light(
+        spectra, flux, column, wavelengths, unit, bandpass, bandpass_unit
+    )
+    if spectra:
+        images = model.for_spectrum(photons=light.pop("spectra"), **light, positions=place)
+        images, nanometres = images[0] if len(images) == 1 else images, None
+    else:
+        nanometres = psf_options.parse_wavelengths(wavelengths, unit)
+        nanometres = model.even_wavelengths() if nanometres is None else nanometres
+        images = model.at(nanometres, positions=place)
+    if output.suffix.lower() == ".npy":
+        outputs.write_histogram(output, images)
+    else:
+        remblai.io.write_psfs(output, model, images, nanometres)
+    reports.report(
+        f"Wrote {output}: {shape_text(images.shape)}.",
+        as_json,
+        wavelengths=nanometres,
+        output=output,
+    )
+
+
+@psf.command("measure")
+@reports.with_plain_errors
+def measure(
+    inputs: options.Inputs,
+    sigma: Annotated[
+        float | None, Option(help="A fixed Gaussian weight, in pixels. By default it adapts.")
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Print the size R², in square pixels, and the ellipticity of each image."""
+    found = remblai.apps.psf.moments(remblai.io.read_stars(inputs).stamps, sigma=sigma)
+    rows = enumerate(zip(found.size, found.e1, found.e2, strict=True))
+    lines = [f"{index:5} {size:12.6g} {e1:+10.6f} {e2:+10.6f}" for index, (size, e1, e2) in rows]
+    heading = f"{'image':>5} {'size':>12} {'e1':>10} {'e2':>10}"
+    reports.report("\n".join([heading, *lines]), as_json, **vars(found))
+
+
+def _check_outputs(output: Path, inputs: list[Path | None]) -> Path:
+    """Check the model's path and the report's, and return the latter."""
+    present = [path for path in inputs if path]
+    files.check_output(output, [".npz"], present)
+    files.check_output(figure_path := output.with_suffix(".png"), [".png"], present)
+    return figure_path
+
+
+def _save(figure: Any, path: Path) -> None:
+    with atomic_path(path) as draft:
+        figure.savefig(draft)

@@ -1,0 +1,158 @@
+"""Named columns with units, from FITS tables, ECSV, text and arrays."""
+
+import re
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from remblai._core import checks
+from remblai._core.errors import InputError
+from remblai.io import arrays, fits, formats, tables
+from remblai.io.contents import PathLike, Source, check_size
+
+_TEXT = (*tables.READS, ".sed", ".spec", ".res", ".pb")
+READS = (*fits.READS, ".ecsv", *_TEXT, *arrays.READS)
+
+_WAVELENGTH = re.compile(r"(wave\w*|awav|lam(bda)?|λ|wl|loglam|freq\w*)([ _]\w+)?", re.IGNORECASE)
+_WITH_UNIT = re.compile(r"(.*?)\s*[(\[](.+)[)\]]|(.+)[ _/](nm|um|aa|ang\w*|micron\w*)", re.I)
+_SPELLINGS = {
+    r"a|aa|å|ang|angstro\w+": "Angstrom",
+    r"nm|nanomet\w+": "nm",
+    r"[uµμ]m|microns?|micromet\w+": "um",
+    r"met(er|re)s?": "m",
+    r"flam": "erg / (s cm2 Angstrom)",
+    r"fnu": "erg / (s cm2 Hz)",
+    r"photlam": "ph / (s cm2 Angstrom)",
+}
+_COORDINATES = (("x", "y"), ("x_image", "y_image"), ("xwin_image", "ywin_image"), ("u", "v"))
+
+
+class Column(NamedTuple):
+    """A column's name and unit, either of which may be empty, and its numbers."""
+
+    name: str
+    unit: str
+    values: np.ndarray
+
+
+def read_columns(source: Source) -> list[Column]:
+    """Read the columns of numbers. A FITS image is a column beside its WCS's wavelengths."""
+    formats.check_suffix(source.path, READS)
+    if formats.has_suffix(source.path, arrays.READS):
+        return [Column("", "", values) for values in _last_axis(formats.read(source).values)]
+    with formats.reading(source):
+        if formats.has_suffix(source.path, fits.READS):
+            return _from_fits(source)
+        if formats.has_suffix(source.path, [".ecsv"]):
+            from astropy.table import Table
+
+            return _from_astropy(Table.read(source.path, format="ascii.ecsv"))
+        values, names = tables.read_table(source)
+    headings = names or [""] * values.shape[1]
+    return [Column(*_split(name), column) for name, column in zip(headings, values.T, strict=True)]
+
+
+def _last_axis(values: np.ndarray) -> np.ndarray:
+    return np.moveaxis(values, -1, 0) if values.ndim > 1 else values[None]
+
+
+def _split(heading: str) -> list[str]:
+    match = _WITH_UNIT.fullmatch(heading)
+    return [part for part in match.groups() if part is not None] if match else [heading, ""]
+
+
+def _from_fits(source: Source) -> list[Column]:
+    from astropy.io import fits as astropy_fits
+    from astropy.table import Table
+
+    fits.check_packing(source)
+    with astropy_fits.open(source.path, memmap=False) as hdus:
+        wanted = (source.part or "").upper()
+        named = [hdu for index, hdu in enumerate(hdus) if wanted in ("", str(index), hdu.name)]
+        for hdu in named:
+            if not hdu.is_image:
+                return _from_astropy(Table.read(hdu, unit_parse_strict="silent"))
+        for hdu in named:
+            if len(hdu.shape) in (1, 2):
+                check_size(hdu.shape, source)
+                image = Column(
+                    "flux", hdu.header.get("BUNIT", ""), np.ravel(hdu.data).astype(float)
+                )
+                image = image._replace(values=image.values.reshape(hdu.shape))
+                return [axis, image] if (axis := spectral_axis(hdus, hdu, 1)) else [image]
+    raise InputError(f"{source} holds no table and no spectrum")
+
+
+def _from_astropy(table: Any) -> list[Column]:
+    numeric = (column for column in table.columns.values() if column.dtype.kind in "iuf")
+    return [
+        Column(c.info.name, str(c.unit or ""), np.ma.filled(np.ma.array(c, dtype=float), np.nan))
+        for c in numeric
+    ]
+
+
+def spectral_axis(hdus: Any, hdu: Any, axis: int) -> Column | None:
+    """Return the wavelengths or frequencies along an image's FITS `axis`, if it has any."""
+    from astropy.wcs import WCS
+
+    header, pixels = hdu.header, np.arange(hdu.shape[-axis])
+    kind, unit = header.get(f"CTYPE{axis}", "").upper(), header.get(f"CUNIT{axis}", "")
+    if f"CRVAL{axis}" not in header or not re.match(r"$|WAVE|AWAV|LAMBDA|LINEAR|FREQ|ENER", kind):
+        return None
+    # The axis is evaluated in the header's own unit, which wcslib may not know how to spell.
+    plain = header.copy()
+    plain[f"CTYPE{axis}"] = "WAVE" + (kind[4:] if kind[4:] in ("-LOG", "-TAB") else "")
+    plain[f"CUNIT{axis}"] = "m"
+    if kind[4:5] == "-" and kind[4:] not in ("-LOG", "-TAB"):
+        raise InputError(f"the axis {kind} is not supported; give the wavelengths in a table")
+    (values,) = WCS(plain, hdus, fix=False).sub([axis]).wcs_pix2world(pixels, 0)
+    return Column("wavelength", unit, 10**values if header.get("DC-FLAG") == 1 else values)
+
+
+def parse_unit(text: str) -> Any:
+    """Return an astropy unit, in the spellings that files use. An unknown one matches nothing."""
+    from astropy.units import Unit
+
+    text = text.strip()
+    known = (name for spelling, name in _SPELLINGS.items() if re.fullmatch(spelling, text, re.I))
+    return Unit(next(known, text), parse_strict="silent")
+
+
+def wavelength_column(columns: list[Column]) -> Column:
+    """Return the column that is named like a wavelength, or else the first."""
+    return next((column for column in columns if _WAVELENGTH.fullmatch(column.name)), columns[0])
+
+
+def in_nanometres(column: Column, unit: str | None, owner: object) -> np.ndarray:
+    """Convert a column by its own unit, or else by the given one."""
+    from remblai.apps.psf._light import nanometres
+
+    if not (stated := column.unit or unit):
+        raise InputError(
+            f"{owner} does not give the unit of its wavelengths, which start at "
+            f"{column.values.flat[0]:g}; name the unit, such as nm or Angstrom"
+        )
+    if not (parsed := parse_unit(stated)).is_equivalent(("m", "Hz", "J", "1/m")):
+        raise InputError(f"{owner}: {stated!r} is no unit of wavelength, frequency or energy")
+    values = 10**column.values if column.name.lower() == "loglam" else column.values
+    return nanometres(values * parsed, f"the wavelengths of {owner}")
+
+
+def read_wavelengths(path: PathLike, unit: str | None = None) -> np.ndarray:
+    """Read a list of wavelengths, and return them in nanometres."""
+    source = formats.one_source(path)
+    columns = read_columns(source)
+    if all(column.values.size == 1 and not column.name for column in columns):  # A single row.
+        columns = [Column("", "", np.concatenate([column.values for column in columns]))]
+    return in_nanometres(wavelength_column(columns), unit, source).ravel()
+
+
+def read_positions(path: PathLike) -> np.ndarray:
+    """Read field positions, shaped (n, 2): the columns x and y, or the only two."""
+    source = formats.one_source(path)
+    columns = read_columns(source)
+    named = {column.name.lower(): column for column in columns}
+    pairs = ([named[x], named[y]] for x, y in _COORDINATES if x in named and y in named)
+    if len(pair := next(pairs, columns)) != 2:
+        raise InputError(f"{source} has {len(columns)} columns; keep two, or name them x and y")
+    return checks.finite_array(np.stack([column.values for column in pair], -1), str(source))

@@ -1,0 +1,128 @@
+"""The reports of a chromatic PSF model: against a cube, and against stars."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colorizer import Colorizer
+from matplotlib.figure import Figure, SubFigure
+
+from remblai.apps.psf import ChromaticPSF, Comparison, StarMatch, moments
+from remblai.plot import panels
+
+_EXAMPLES = 6
+_ERRORS = {"pixels": "½ Σ squared pixel error", "size": "|ΔR² / R²|", "ellipticity": "|Δe|"}
+
+
+def psf(comparison: Comparison) -> Figure:
+    """Draw a model's atoms, weights and residuals, and its errors beside the linear methods'.
+
+    Examples
+    --------
+    >>> from remblai import apps, datasets, io
+    >>> cube, wavelengths, _ = io.read_psf_cube(datasets.EUCLID_PSFS)
+    >>> model = apps.psf.fit(cube[::7], wavelengths[::7], max_iter=3)
+    >>> figure = psf(apps.psf.compare(model, cube, wavelengths))
+    """
+    model, wavelengths = comparison.model, comparison.wavelengths
+    figure, middle, bottom = _with_model(model)
+    shown = _spread(len(wavelengths))
+    planes, chosen = comparison.planes[shown], wavelengths[shown]
+    rows = {
+        "plane − atoms alone": planes - model.at(chosen, residual=False),
+        "plane − model": planes - model.at(chosen),
+    }
+    scaled = {name: (stack, panels.signed_scale(stack)) for name, stack in rows.items()}
+    _draw_rows(middle, scaled, [f"{wavelength:.4g} nm" for wavelength in chosen])
+    for axes, (kind, label) in zip(bottom.subplots(1, 3), _ERRORS.items(), strict=True):
+        for name, errors in comparison.errors.items():
+            style = "ko-" if name == "model" else "k.:" if name == "atoms alone" else ".-"
+            axes.semilogy(wavelengths, getattr(errors, kind), style, label=name, markersize=4)
+        axes.set(xlabel="wavelength (nm)", ylabel=label)
+    bottom.legend(*axes.get_legend_handles_labels(), loc="outside right center", frameon=False)
+    bottom.suptitle(
+        f"errors on planes held out; moments under a weight of σ = {comparison.sigma:.3g} px"
+    )
+    return figure
+
+
+def psf_stars(model: ChromaticPSF, match: StarMatch) -> Figure:
+    """Draw a model, stars from the best fitted to the worst, and its size and ellipticity."""
+    figure, middle, bottom = _with_model(model)
+    (lit,) = np.nonzero(match.fluxes > 0)
+    shown = lit[np.argsort(match.chi2[lit])][_spread(len(lit))]
+    fluxes = match.fluxes[shown, None, None]
+    residuals = np.nan_to_num(match.residuals[shown]) / fluxes
+    stars = np.nan_to_num(match.images[shown] + match.residuals[shown]).clip(0) / fluxes
+    rows = {
+        "star": (stars, panels.mass_scale(stars)),
+        "star − model": (residuals, panels.signed_scale(residuals)),
+    }
+    _draw_rows(middle, rows, [f"#{i}, χ² {match.chi2[i]:.2f}" for i in shown])
+    left, centre, right = bottom.subplots(1, 3)
+    left.loglog(match.fluxes[lit], match.chi2[lit], ".")
+    left.set(xlabel="flux", ylabel="χ² per pixel")
+    if model.variation.degree or model.wavelengths is None:
+        _draw_field(centre, right, model)
+    else:
+        found = moments(model.at(model.wavelengths))
+        centre.plot(model.wavelengths, found.size / model.oversample**2)
+        right.plot(model.wavelengths, np.transpose([found.e1, found.e2]), label=["e1", "e2"])
+        centre.set(xlabel="wavelength (nm)", ylabel="adaptive R² (px²)")
+        right.set(xlabel="wavelength (nm)", ylabel="ellipticity")
+        right.legend(frameon=False)
+    return figure
+
+
+def _spread(count: int) -> np.ndarray:
+    return np.linspace(0, count - 1, min(count, _EXAMPLES)).round().astype(int)
+
+
+def _with_model(model: ChromaticPSF) -> tuple[Figure, SubFigure, SubFigure]:
+    """Start a figure with atoms, the extreme PSFs and weights, and return the room below them."""
+    figure = Figure(figsize=(13, 10), dpi=110, layout="constrained")
+    top, middle, bottom = figure.subfigures(3, 1, height_ratios=(1, 1.5, 1.2))
+    images = {f"atom {index}": atom for index, atom in enumerate(model.atoms)}
+    if model.wavelengths is None:
+        images, left = {"PSF at the field's centre": model.at()}, top
+    else:
+        blue, red = ({f"{end:.4g} nm": model.at(end)} for end in model.wavelengths[[0, -1]])
+        images, (left, right) = blue | images | red, top.subfigures(1, 2, width_ratios=(2.4, 1))
+        axes = right.subplots()
+        axes.plot(model.wavelengths, model.weights, label=list(images)[1:-1])
+        axes.set(xlabel="wavelength (nm)", ylabel="weight", ylim=(-0.03, 1.03))
+        axes.legend(frameon=False, fontsize="small")
+    stack = np.clip(list(images.values()), 0, None)
+    _draw_rows(left, {"": (stack, panels.mass_scale(stack))}, list(images))
+    return figure, middle, bottom
+
+
+def _draw_rows(
+    figure: SubFigure, rows: dict[str, tuple[np.ndarray, Colorizer]], titles: list[str]
+) -> None:
+    grid = figure.subplots(len(rows), len(titles), squeeze=False)
+    for row, (name, (stack, scale)) in zip(grid, rows.items(), strict=True):
+        for axes, image in zip(row, stack, strict=True):
+            panels.draw(axes, image, scale)
+            axes.invert_yaxis()  # FITS viewers put the first row at the bottom.
+        row[0].set_ylabel(name)
+        figure.colorbar(row[0].images[0], ax=row, pad=0.01, shrink=0.85)
+    for axes, title in zip(grid[0], titles, strict=True):
+        axes.set_title(title, fontsize="medium")
+
+
+def _draw_field(left: Axes, right: Axes, model: ChromaticPSF) -> None:
+    """Map the size, and the ellipticity as whiskers, at the middle of the band."""
+    degree, low, high = model.variation
+    x, y = np.meshgrid(*np.linspace(low, high, 9 if degree else 1).T)
+    middle: Any = None if model.wavelengths is None else model.wavelengths[[0, -1]].mean()
+    found = moments(model.at(middle, positions=np.stack([x, y], axis=-1)))
+    dots = left.scatter(x, y, c=found.size / model.oversample**2, s=260, marker="s")
+    left.figure.colorbar(dots, label="adaptive R² (px²)")
+    lengths, angles = np.hypot(found.e1, found.e2), np.arctan2(found.e2, found.e1) / 2
+    bare = {"headwidth": 0, "headlength": 0, "headaxislength": 0, "pivot": "middle"}
+    if lengths.any():
+        right.quiver(x, y, lengths * np.cos(angles), lengths * np.sin(angles), **bare)
+    right.set_title(f"ellipticity, up to {lengths.max():.2g}", fontsize="medium")
+    for axes in (left, right):
+        axes.set(xlabel="field x", ylabel="field y")
