@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING
 from remblai._core.lazy import lazy_attributes
 
 if TYPE_CHECKING:
-    from remblai.apps import blend, color, registration
+    from remblai.apps import blend, color, psf, registration
 
-__all__ = ["blend", "color", "registration"]
-__getattr__ = lazy_attributes(__name__, {"blend": "blend", "color": "color", "registration": "registration"})
+__all__ = ["blend", "color", "psf", "registration"]
+__getattr__ = lazy_attributes(
+    __name__, {"psf": "psf", "blend": "blend", "color": "color", "registration": "registration"}
+)

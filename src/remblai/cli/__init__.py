@@ -8,8 +8,9 @@ import typer
 import remblai
 from remblai.cli.reports import with_plain_errors
 
-# Each name is a module here with a function of the same name. All are imported for --help, so
-# they reach the library through lazy names (remblai.learn.load) and import nothing heavy.
+# Each name is a module here with a function, or a group of subcommands, of the same name. All are
+# imported for --help, so they reach the library through lazy names (remblai.learn.load) and import
+# nothing heavy.
 COMMANDS = (
     "demo",
     "learn",
@@ -17,6 +18,7 @@ COMMANDS = (
     "decode",
     "coordinates",
     "barycenter",
+    "psf",
     "recolor",
     "align",
 )
@@ -29,7 +31,11 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for _name in COMMANDS:
-    app.command(_name)(with_plain_errors(getattr(import_module(f"{__name__}.{_name}"), _name)))
+    _command = getattr(import_module(f"{__name__}.{_name}"), _name)
+    if isinstance(_command, typer.Typer):
+        app.add_typer(_command, name=_name)
+    else:
+        app.command(_name)(with_plain_errors(_command))
 
 
 def _print_version(wanted: bool) -> None:

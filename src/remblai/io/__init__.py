@@ -6,12 +6,15 @@ from remblai._core.lazy import lazy_attributes
 
 if TYPE_CHECKING:
     from remblai.io.animations import write_animation
+    from remblai.io.catalogues import read_positions, read_wavelengths
     from remblai.io.clouds import read_cloud, write_cloud
     from remblai.io.cube import write_lut
     from remblai.io.histograms import Histograms, read_histograms, read_stack
     from remblai.io.meshes import read_mesh, read_vertex_function, write_mesh, write_vertex_function
     from remblai.io.outputs import write_histogram, write_stack
     from remblai.io.photos import Photo, read_photo, write_photo
+    from remblai.io.psfs import read_psf_cube, read_stars, write_psfs
+    from remblai.io.spectra import read_bandpass, read_spectra
     from remblai.io.streams import open_stack
     from remblai.io.weights import read_weights, write_weights
 
@@ -19,12 +22,18 @@ __all__ = [
     "Histograms",
     "Photo",
     "open_stack",
+    "read_bandpass",
     "read_cloud",
     "read_histograms",
     "read_mesh",
     "read_photo",
+    "read_positions",
+    "read_psf_cube",
+    "read_spectra",
     "read_stack",
+    "read_stars",
     "read_vertex_function",
+    "read_wavelengths",
     "read_weights",
     "write_animation",
     "write_cloud",
@@ -32,6 +41,7 @@ __all__ = [
     "write_lut",
     "write_mesh",
     "write_photo",
+    "write_psfs",
     "write_stack",
     "write_vertex_function",
     "write_weights",
@@ -40,6 +50,13 @@ __all__ = [
 __getattr__ = lazy_attributes(
     __name__,
     {
+        "read_positions": "catalogues",
+        "read_wavelengths": "catalogues",
+        "read_psf_cube": "psfs",
+        "read_stars": "psfs",
+        "write_psfs": "psfs",
+        "read_bandpass": "spectra",
+        "read_spectra": "spectra",
         "Histograms": "histograms",
         "Photo": "photos",
         "open_stack": "streams",

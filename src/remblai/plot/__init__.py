@@ -8,12 +8,15 @@ if TYPE_CHECKING:
     from remblai.plot.alignments import alignment
     from remblai.plot.dictionaries import coordinates, dictionary
     from remblai.plot.palettes import recoloring
+    from remblai.plot.psfs import psf, psf_stars
 
-__all__ = ["alignment", "coordinates", "dictionary", "recoloring"]
+__all__ = ["alignment", "coordinates", "dictionary", "psf", "psf_stars", "recoloring"]
 
 __getattr__ = lazy_attributes(
     __name__,
     {
+        "psf": "psfs",
+        "psf_stars": "psfs",
         "coordinates": "dictionaries",
         "dictionary": "dictionaries",
         "alignment": "alignments",
