@@ -71,6 +71,17 @@ def test_float_tiff_stacks_are_measurements_and_keep_their_axes(tmp_path, dtype,
     assert_array_equal(io.read_stack(tmp_path / "a.tif").masses, stack)
 
 
+@pytest.mark.parametrize(
+    "kind", [{}, {"imagej": True}, {"metadata": None}, {"compression": "zlib"}]
+)
+def test_a_stack_that_is_cut_short_is_refused(tmp_path, kind):
+    path = tmp_path / "a.tif"
+    tifffile.imwrite(path, np.ones((8, 30, 30), np.uint8), **kind)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.raises(InputError, match="cannot read"):
+        io.read_stack(path)
+
+
 def test_channels_of_a_hyperstack_are_not_taken_for_depth(tmp_path):
     values = np.ones((5, 2, 6, 7), np.uint8)
     tifffile.imwrite(tmp_path / "a.tif", values, imagej=True, metadata={"axes": "ZCYX"})

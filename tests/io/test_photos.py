@@ -82,7 +82,7 @@ def test_a_missing_extra_names_its_install_command(tmp_path, monkeypatch):
         ("a.pgm", b"P5\n12000 12000\n255\n", "over the limit"),
         ("a.pgm", b"P5\n90000 90000\n255\n", "exceeds limit"),
         ("a.pgm", b"P5\n9 9\n255\nabc", "cannot read"),
-        ("a.png", b"<html>", "damaged, or not the kind of picture"),
+        ("a.png", b"<html>", "not the kind of picture"),
     ],
 )
 def test_bombs_and_damaged_files_are_named(tmp_path, name, content, cause):

@@ -37,6 +37,7 @@ def read_text(source: Source) -> Text:
     text = source.path.read_text(encoding="utf-8-sig", errors="replace")
     if "\0" in text:
         raise InputError(f"{source} is not UTF-8 text; save it as CSV in UTF-8")
+    text = re.sub(r"D(?<=\dD)(?=[-+]\d)", "E", text)  # Fortran's double precision.
     filled, comments = {}, {}
     for number, line in enumerate(text.replace("\N{MINUS SIGN}", "-").split("\n"), start=1):
         if comment := _COMMENT.match(line):
@@ -46,6 +47,10 @@ def read_text(source: Source) -> Text:
     last = next((line for line in reversed(filled.values()) if re.search(r"\d", line)), "")
     separator = _separator(last)
     rows = [_tabbed(line, separator) for line in filled.values()]
+    # A spreadsheet's table may begin further right than its first column.
+    margins = (len(row) - len(row.lstrip("\t")) for row in rows if "\t" in row)
+    if margin := min(margins, default=0):
+        rows = [row.removeprefix("\t" * margin) for row in rows]
     comments = {
         number: _tabbed(line, "," if "," in line and separator == " " else separator)
         for number, line in comments.items()

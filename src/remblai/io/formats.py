@@ -89,7 +89,10 @@ def reading(source: Source) -> Iterator[None]:
         raise
     except Exception as error:  # Each library has its own errors for a damaged file.
         reasons = dict.fromkeys([*(str(remark.message) for remark in remarks[:1]), str(error)])
-        raise InputError(f"cannot read {source}: {' '.join('; '.join(reasons).split())}") from error
+        reason = " ".join("; ".join(reasons).split())
+        raise InputError(
+            f"cannot read {source}: {reason}; if it is damaged, save it again"
+        ) from error
 
 
 def read(source: Source) -> Contents:

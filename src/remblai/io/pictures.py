@@ -45,7 +45,7 @@ def read_pages(source: Source, first_only: bool = False) -> tuple[np.ndarray, by
     except pyvips.Error as error:
         if "known format" not in error.detail:
             raise
-        raise ValueError("it is damaged, or not the kind of picture that its name says") from None
+        raise ValueError("it is not the kind of picture that its name says") from None
     height, width, count = strip.height, strip.width, 1 if first_only else strip.get_n_pages()
     check_pixels(height, width, source)
     check_size((count, height, width), source)

@@ -3,6 +3,9 @@
 libvips refuses float64, takes a stack of three planes for RGB, and runs time and depth together.
 """
 
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -15,7 +18,8 @@ def read(source: Source) -> np.ndarray | None:
     """Return the values shaped (*planes, h, w, channels), or None for an ordinary picture."""
     import tifffile
 
-    with tifffile.TiffFile(source.path) as file:
+    with _strictly(), tifffile.TiffFile(source.path) as file:
+        check_size((len(file.pages), *file.pages.first.shape[:2]), source)
         if not (
             file.is_shaped or file.is_imagej or file.is_ome or file.pages.first.bitspersample > 32
         ):
@@ -32,3 +36,22 @@ def read(source: Source) -> np.ndarray | None:
     values = values if axes.endswith("S") else values[..., None]
     planes = [length for length in values.shape[:-3] if length > 1]
     return values.reshape(*(planes or [1]), *values.shape[-3:])
+
+
+@contextmanager
+def _strictly() -> Iterator[None]:
+    """Raise what tifffile only logs, as when a stack is cut short and its last pages are lost."""
+    messages = []
+
+    def keep(record: logging.LogRecord) -> bool:
+        messages.append(record.getMessage())
+        return False
+
+    logging.getLogger("tifffile").addFilter(keep)
+    try:
+        yield
+    finally:
+        logging.getLogger("tifffile").removeFilter(keep)
+        for message in messages:
+            if "offset" in message or "corrupted" in message:
+                raise ValueError(f"some of its pages are missing ({message})")
