@@ -33,9 +33,10 @@ def test_without_an_output_it_prints_the_matrix(run, target):
     assert len(list(Path().iterdir())) == 2
 
 
-def test_a_poor_fit_is_pointed_out(run, target):
-    np.savetxt("large.xyz", 30 * target)
-    assert "--scale" in run("align large.xyz target.pts").stderr
+@pytest.mark.parametrize("unit", [30, 0.001])
+def test_a_difference_of_units_is_pointed_out(run, target, unit):
+    np.savetxt("other.xyz", unit * target)
+    assert "--scale" in run("align other.xyz target.pts").stderr
 
 
 def test_an_input_is_never_overwritten(run, target):

@@ -10,6 +10,7 @@ from remblai._core.atomic import atomic_path
 from remblai.cli import files, options, reports
 
 _DOUBTFUL_OVERLAP = 0.7
+_DOUBTFUL_SIZE = 0.1
 
 
 def align(
@@ -49,6 +50,10 @@ def align(
     if found.overlap < _DOUBTFUL_OVERLAP:
         advice = "look at the figure" + ("" if scale else ", or try --scale if the sizes differ")
         reports.remark(f"Only {found.overlap:.0%} of the source lands on the target; {advice}.")
+    elif not scale and moving.diameter < _DOUBTFUL_SIZE * fixed.diameter:
+        reports.remark(
+            "The source is so small that it may fit anywhere; if units differ, try --scale."
+        )
     lines = [
         f"Turned by {found.angle:.2f}° and scaled by {found.scale:.6g}. {found.overlap:.1%} of the "
         f"source is within {found.tolerance:.3g} of the target, at a residual of "
