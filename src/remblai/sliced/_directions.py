@@ -23,11 +23,11 @@ def spread(count: int, ndim: int, rng: np.random.Generator) -> np.ndarray:
         return np.column_stack([np.cos(angles), np.sin(angles)])
     if ndim > 3 or count <= 3:
         return np.concatenate(list(frames(count, ndim, rng)))
-    heights, angles = (np.arange(count) + 0.5) / count, 2 * np.pi * _GOLDEN * np.arange(count)
+    heights, turns = (np.arange(count) + 0.5) / count, 2 * np.pi * _GOLDEN * np.arange(count)
     radii = np.sqrt(1 - heights**2)
-    spiral = np.column_stack([radii * np.cos(angles), radii * np.sin(angles), heights])
+    spiral = np.column_stack([radii * np.cos(turns), radii * np.sin(turns), heights])
     for _ in range(_TIGHTENINGS):
-        whitened: np.ndarray = np.linalg.svd(spiral, full_matrices=False)[0]
+        whitened = np.linalg.svd(spiral, full_matrices=False)[0]
         spiral = whitened / np.linalg.norm(whitened, axis=1, keepdims=True)
     return spiral @ _random_frame(3, 3, rng)
 
