@@ -6,10 +6,24 @@ from remblai._core.errors import ConvergenceError, InputError
 from remblai._core.lazy import lazy_attributes
 
 if TYPE_CHECKING:
-    from remblai import apps, datasets, entropic, exact, flow, io, learn, line, plot, sliced
+    from remblai import (
+        apps,
+        datasets,
+        entropic,
+        exact,
+        flow,
+        gaussian,
+        io,
+        lagrangian,
+        learn,
+        line,
+        plot,
+        sliced,
+    )
     from remblai.results import Barycenter, Convergence, Plan, Transport
     from remblai.spaces.cloud import Cloud
     from remblai.spaces.cost_matrix import CostMatrix
+    from remblai.spaces.gaussian import Gaussian
     from remblai.spaces.grid import Grid
     from remblai.spaces.mesh import Mesh
     from remblai.spaces.sphere import Sphere
@@ -21,6 +35,7 @@ __all__ = [
     "Convergence",
     "ConvergenceError",
     "CostMatrix",
+    "Gaussian",
     "Grid",
     "InputError",
     "Mesh",
@@ -32,7 +47,9 @@ __all__ = [
     "entropic",
     "exact",
     "flow",
+    "gaussian",
     "io",
+    "lagrangian",
     "learn",
     "line",
     "plot",
@@ -44,6 +61,7 @@ _HOMES = {
     "Cloud": "spaces.cloud",
     "Convergence": "results",
     "CostMatrix": "spaces.cost_matrix",
+    "Gaussian": "spaces.gaussian",
     "Grid": "spaces.grid",
     "Mesh": "spaces.mesh",
     "Plan": "results",

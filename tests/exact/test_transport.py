@@ -28,7 +28,7 @@ SHAPES = [(1, 1), (1, 9), (9, 1), (2, 2), (7, 31), (60, 60), (101, 67)]
 @pytest.fixture(params=["one call", "general"])
 def either_path(request, monkeypatch):
     if request.param == "general":
-        monkeypatch.setattr(_small, "MOST_PAIRS", 0)
+        monkeypatch.setattr(_small, "MOST_NODES", 0)
 
 
 @pytest.mark.usefixtures("either_path")

@@ -5,7 +5,21 @@ from typing import TYPE_CHECKING
 from remblai._core.lazy import lazy_attributes
 
 if TYPE_CHECKING:
+    from remblai.exact._assign import assign
+    from remblai.exact._auction import auction
+    from remblai.exact._marginals import JointPlan, barycenter, multimarginal
     from remblai.exact._transport import partial, transport
 
-__all__ = ["partial", "transport"]
-__getattr__ = lazy_attributes(__name__, {"partial": "_transport", "transport": "_transport"})
+__all__ = ["JointPlan", "assign", "auction", "barycenter", "multimarginal", "partial", "transport"]
+__getattr__ = lazy_attributes(
+    __name__,
+    {
+        "JointPlan": "_marginals",
+        "assign": "_assign",
+        "auction": "_auction",
+        "barycenter": "_marginals",
+        "multimarginal": "_marginals",
+        "partial": "_transport",
+        "transport": "_transport",
+    },
+)

@@ -13,8 +13,10 @@ from remblai.exact import _basis, _rounds
 from remblai.exact._basis import Basis
 from remblai.exact._ground import Ground, Spared
 from remblai.exact._metric import Metric
-from remblai.exact._points import Points, group_starts
+from remblai.exact._points import Points, group_sizes, group_starts
 from remblai.exact._pricing import Pairs
+
+_FIRST_DEPTH = 5  # So few groups that all their pairs can be candidates.
 
 
 class _Level(NamedTuple):
@@ -31,12 +33,13 @@ def refine(ground: Points, masses: Pairs, effort: _rounds.Effort) -> tuple[Basis
     If each side has one more mass than it has points, that is its spare node.
     """
     metric, (supply, demand) = ground.metric, _basis.perturbed(*masses)
-    rows, columns = _level(metric, ground.x, supply, 0), _level(metric, ground.y, demand, 0)
-    nodes = np.arange(len(rows.masses), dtype=np.int32)  # Each spare meets the other side's point.
-    basis = _basis.greedy(rows.masses, columns.masses, nodes, nodes[::-1].copy())
-    candidates = basis.rows, basis.columns
+    rows = _level(metric, ground.x, supply, _FIRST_DEPTH)
+    columns = _level(metric, ground.y, demand, _FIRST_DEPTH)
+    every = np.indices((len(rows.masses), len(columns.masses)), np.int32).reshape(2, -1)
+    candidates = every[0], every[1]
+    basis = _basis.greedy(rows.masses, columns.masses, *every[:, :0])
     depth = (max(ground.shape) - 1).bit_length()
-    for level in range(1, depth + 1):
+    for level in range(_FIRST_DEPTH + 1, depth + 1):
         effort.done = 2.0 ** (level - depth - 1)
         basis, candidates = _rounds.sketch(
             _between(metric, rows, columns), basis, candidates, effort
@@ -58,7 +61,7 @@ def _level(metric: Metric, points: np.ndarray, masses: np.ndarray, depth: int) -
     if len(starts) == count:
         return _Level(starts, points, masses)
     sums = np.add.reduceat(masses[:count], starts)
-    weights = masses[:count].real / np.repeat(sums.real, np.diff(starts, append=count))
+    weights = masses[:count].real / np.repeat(sums.real, group_sizes(starts, count))
     centres = np.add.reduceat(points * weights[:, None], starts)
     if metric.is_round:
         lengths = np.linalg.norm(centres, axis=1, keepdims=True)
@@ -83,7 +86,9 @@ def _split(
     is_heavier = fine.masses[first].real > np.sqrt(2) * fine.masses[last].real
     light, heavy = np.where(is_heavier, last, first), np.where(is_heavier, first, last)
 
-    order = _by_preference(ground, basis, light, heavy)
+    to_light = ground.costs(light[basis.rows], basis.columns)
+    with np.errstate(invalid="ignore"):  # Spare to spare is infinite, but has no choice to make.
+        order = _order_within(basis.rows, to_light - ground.costs(heavy[basis.rows], basis.columns))
     finer = _basis.empty_basis(len(basis.flows) + len(fine.masses) - len(coarse.masses))
     ordered = Basis(basis.rows[order], basis.columns[order], basis.flows[order])
     _basis.split_rows(ordered, light, heavy, fine.masses, finer)
@@ -92,17 +97,9 @@ def _split(
     return finer, (np.concatenate((first[rows], last[rows])), np.concatenate((columns, columns)))
 
 
-def _by_preference(
-    ground: Ground, basis: Basis, light: np.ndarray, heavy: np.ndarray
-) -> np.ndarray:
-    """Order the arcs by row, and within a row by how much better they suit its light child."""
-    to_light, to_heavy = (
-        ground.costs(child[basis.rows], basis.columns) for child in (light, heavy)
-    )
-    with np.errstate(invalid="ignore"):  # Spare to spare is infinite, but has no choice to make.
-        extra = np.nan_to_num(to_light - to_heavy)
-    # Rounded to six digits, so that ties stay ties in any units.
-    unit = 1e-6 * np.sqrt(2) * np.abs(extra).max() or 1.0
-    return np.argsort(
-        (basis.rows.astype(np.int64) << 22) + np.rint(extra / unit).astype(np.int64), kind="stable"
-    )
+def _order_within(groups: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Order by group, then by value to six digits, so that ties stay ties in any units."""
+    values = np.where(np.isfinite(values), values, 0.0)
+    unit = 1e-6 * np.sqrt(2) * np.abs(values).max() or 1.0
+    keys = (groups.astype(np.int64) << 22) + np.rint(values / unit).astype(np.int64)
+    return np.argsort(keys, kind="stable")

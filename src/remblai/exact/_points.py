@@ -87,6 +87,11 @@ def group_starts(count: int, depth: int) -> np.ndarray:
     return np.arange(count) if count <= 1 << depth else (np.arange(1 << depth) * count) >> depth
 
 
+def group_sizes(starts: np.ndarray, count: int) -> np.ndarray:
+    """Return the number of items in each group."""
+    return np.concatenate((starts[1:], (count,))) - starts
+
+
 def kd_order(points: np.ndarray) -> np.ndarray:
     """Return an order in which each group of `group_starts` is halved across its widest axis."""
     count, ndim = points.shape
@@ -98,7 +103,7 @@ def kd_order(points: np.ndarray) -> np.ndarray:
     for depth in range((count - 1).bit_length()):
         starts, placed = group_starts(count, depth), points.take(order, axis=0)
         widths = np.maximum.reduceat(placed, starts) - np.minimum.reduceat(placed, starts)
-        sizes = np.diff(starts, append=count)
+        sizes = group_sizes(starts, count)
         axes = np.repeat((widths * bias).argmax(axis=1), sizes)
         order = order[np.argsort(np.repeat(starts * count, sizes) + ranks[axes, order])]
     return order

@@ -68,7 +68,7 @@ def priced(ground: Ground, pairs: Pairs) -> Arcs:
     """Return the distinct pairs, row by row, with their costs."""
     keys = pairs[0].astype(np.int64) << 32 | pairs[1]
     keys.sort()
-    keys = keys[np.diff(keys, prepend=-1) > 0]
+    keys = keys[np.concatenate(((True,), keys[1:] != keys[:-1]))]
     rows, columns = (keys >> 32).astype(np.int32), keys.astype(np.int32)
     return Arcs(rows, columns, ground.costs(rows, columns))
 

@@ -75,8 +75,8 @@ def improve(
         if entering >= 0:
             row, column = np.uint32(arcs.rows[entering]), np.uint32(arcs.columns[entering] + n_rows)
             clean, pivots = 0, pivots + 1
-            _make_root(tree, row, pivots + 1)
-            work += _pivot(tree, row, column, arcs.costs[entering])
+            make_root(tree, row, pivots + 1)
+            work += exchange(tree, row, column, arcs.costs[entering])[2]
     if pivots > 0:
         _refresh(tree)
     return position, pivots, clean >= count
@@ -103,7 +103,7 @@ def _refresh(tree: Tree) -> None:
         tree.stamp[node] = 0
         if tree.flow[node].real > math.sqrt(2) * heaviest:  # No ratio of counts ties with this.
             anchor, heaviest = node, tree.flow[node].real
-    _make_root(tree, np.uint32(anchor), np.int64(1))
+    make_root(tree, np.uint32(anchor), np.int64(1))
     for node in range(len(tree.parent)):
         _potential(tree, np.uint32(node), np.int64(1))
 
@@ -136,7 +136,8 @@ def _attach(
 
 
 @inlined
-def _make_root(tree: Tree, node: np.uint32, now: int) -> None:
+def make_root(tree: Tree, node: np.uint32, now: int) -> None:
+    """Turn over the path from a node to the root. Its potential, zero, gets the stamp `now`."""
     tree.potential[node], tree.size[node], tree.stamp[node] = 0.0, 0.0, now
     below, flow, cost = node, 0j, 0.0
     while True:
@@ -147,10 +148,13 @@ def _make_root(tree: Tree, node: np.uint32, now: int) -> None:
 
 
 @inlined
-def _pivot(tree: Tree, root: np.uint32, column: np.uint32, cost: float) -> int:
-    """Bring in the arc from the root to a column, and return the length of its cycle.
+def exchange(
+    tree: Tree, root: np.uint32, column: np.uint32, cost: float
+) -> tuple[np.uint32, np.uint32, int]:
+    """Bring in the arc from the root to a column.
 
-    On the way up from the column, the columns' arcs lose mass and the rows' arcs gain it.
+    On the way up from the column, the columns' arcs lose mass and the rows' arcs gain it. Return
+    the two ends of the arc that leaves, and the length of the cycle.
     """
     leaving, pushed, row = column, tree.flow[column], tree.parent[column]
     length = 2
@@ -165,7 +169,8 @@ def _pivot(tree: Tree, root: np.uint32, column: np.uint32, cost: float) -> int:
     while below != leaving:  # This stretch now hangs the other way up.
         above, old_flow, old_cost = _attach(tree, node, below, flow, cost)
         below, node, flow, cost, change = node, above, old_flow + change, old_cost, -change
+    left_behind = node
     while node != root:
         tree.flow[node] += change
         node, change = tree.parent[node], -change
-    return length
+    return leaving, left_behind, length

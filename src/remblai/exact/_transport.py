@@ -122,7 +122,7 @@ def _solve(problem: Problem, share: float, start: Transport | None, most_pivots:
 def _solve_small(problem: Problem) -> Transport | None:
     """Return the result of a small and well-scaled problem, and None for any other."""
     ground, (n_rows, n_columns) = problem.ground, problem.ground.shape
-    if isinstance(ground, Sparse) or n_rows * n_columns > _small.MOST_PAIRS:
+    if isinstance(ground, Sparse) or n_rows + n_columns > _small.MOST_NODES:
         return None
     matrix = ground.matrix() if isinstance(ground, Points) else ground.matrix
     count = n_rows + n_columns

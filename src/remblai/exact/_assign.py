@@ -1,0 +1,90 @@
+"""The assignment problem."""
+
+from typing import Any
+
+import numpy as np
+
+from remblai._core import checks
+from remblai._core.errors import InputError
+from remblai._core.progress import progress
+from remblai.exact._augment import INFEASIBLE, INVALID, augment
+from remblai.spaces.cost_matrix import CostMatrix
+
+_ENTRIES_PER_CALL = 2**25  # Paths get this long, and then the simplex is faster.
+
+
+def assign(costs: Any) -> np.ndarray:
+    """Return the column of each row, no two the same, at the least total cost.
+
+    Parameters
+    ----------
+    costs
+        A matrix, as for `CostMatrix`: ``inf``, or a sparse matrix's missing entry, forbids a
+        pair. With more rows than columns, the rows left out get -1.
+
+    Examples
+    --------
+    >>> assign([[4, 1, 3], [2, 0, 5]])
+    array([1, 0])
+    """
+    if type(costs) is not np.ndarray or costs.dtype != np.float64 or not costs.flags.c_contiguous:
+        costs = costs.costs if isinstance(costs, CostMatrix) else costs
+        if hasattr(costs, "tocsr"):
+            return _by_simplex(CostMatrix(costs))
+        costs = checks.real_array(costs, "costs").astype(np.float64, copy=False)
+    if costs.ndim != 2 or not costs.size:
+        raise InputError(f"costs must be a matrix with some entries; its shape is {costs.shape}")
+    n_rows, n_columns = costs.shape
+    if n_rows > n_columns:
+        columns = np.full(n_rows, -1)
+        columns[assign(costs.T)] = np.arange(n_columns)
+        return columns
+
+    columns, v = np.empty(n_rows, np.int64), np.zeros(n_columns)
+    row = augment(costs, columns, v, 0)
+    return columns if row == n_rows else _carry_on(costs, columns, v, row)
+
+
+def _carry_on(costs: np.ndarray, columns: np.ndarray, v: np.ndarray, row: int) -> np.ndarray:
+    with progress("Assignment", len(costs)) as report:
+        for _ in range(costs.size // _ENTRIES_PER_CALL):
+            if 0 < row < len(costs):
+                report.update(row)
+                row = augment(costs, columns, v, row)
+    if row == INVALID:
+        raise InputError("costs holds NaN or -inf; use inf to forbid a pair")
+    if row == INFEASIBLE:
+        raise _infeasible()
+    return columns if row == len(costs) else _by_simplex(CostMatrix(costs))
+
+
+def _by_simplex(space: CostMatrix) -> np.ndarray:
+    """Solve it as transport between unit masses. The shorter side gets a node for the surplus."""
+    from scipy import sparse
+
+    from remblai.exact._transport import transport
+
+    costs, (n_rows, n_columns) = space.costs, space.costs.shape
+    supply, demand = np.ones(n_rows), np.ones(n_columns)
+    if n_rows != n_columns:
+        is_wide = n_rows < n_columns
+        spare = np.ones((1, n_columns) if is_wide else (n_rows, 1))
+        if space.is_sparse:
+            spare = sparse.csr_array(spare)
+            spare.data[:] = 0
+            costs = (sparse.vstack if is_wide else sparse.hstack)((costs, spare))
+        else:
+            costs = np.concatenate((costs, 0 * spare), axis=0 if is_wide else 1)
+        supply = np.append(supply, n_columns - n_rows) if is_wide else supply
+        demand = demand if is_wide else np.append(demand, n_rows - n_columns)
+    try:
+        plan = transport(supply, demand, space=CostMatrix(costs)).plan.to_sparse().tocoo()
+    except InputError as error:
+        raise (_infeasible() if "forbids" in str(error) else error) from None
+    columns, is_real = np.full(n_rows, -1), (plan.row < n_rows) & (plan.col < n_columns)
+    columns[plan.row[is_real]] = plan.col[is_real]
+    return columns
+
+
+def _infeasible() -> InputError:
+    return InputError("costs forbids too many pairs for any full assignment; allow more")

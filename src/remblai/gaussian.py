@@ -1,0 +1,163 @@
+"""Transport between Gaussians, in closed form, for the squared distance.
+
+Write each covariance as F Fᵀ, so that the Gaussian is its mean plus F z for standard noise z. F may
+be turned by any rotation. Turned to be as close as they can (Procrustes), two factors give the
+optimal coupling: share z. No covariance is inverted, so singular ones need no special care.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from remblai._core import checks
+from remblai._core.errors import ConvergenceError, InputError
+from remblai.results import Convergence, Result
+from remblai.spaces.gaussian import Gaussian
+
+__all__ = ["GaussianBarycenter", "GaussianTransport", "barycenter", "transport"]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class GaussianTransport(Result):
+    """The optimal way from one Gaussian to another. `cost` is the squared distance."""
+
+    cost: float
+    source: Gaussian = field(repr=False)
+    target: Gaussian = field(repr=False)
+
+    @property
+    def distance(self) -> float:
+        """The root of `cost`."""
+        return self.cost**0.5
+
+    @cached_property
+    def _factors(self) -> tuple[np.ndarray, np.ndarray]:
+        return _aligned(self.source, self.target)
+
+    @cached_property
+    def matrix(self) -> np.ndarray:
+        """The matrix A of the map x ↦ target.mean + A (x - source.mean)."""
+        ranks = self.source.factor.shape[1], self.target.factor.shape[1]
+        if ranks[0] < ranks[1]:
+            raise InputError(
+                f"no map spreads a source of rank {ranks[0]} over a target of rank {ranks[1]}; "
+                "use .at(time), or swap them"
+            )
+        start, end = self._factors
+        return (end @ np.linalg.pinv(start, rtol=0)).astype(_dtype(self.source, self.target))
+
+    def map(self, points: Any) -> np.ndarray:
+        """Return where points of the source, shaped (..., d), are sent."""
+        points = checks.finite_array(points, "points")
+        if self.source.ndim == 1:
+            return self.target.mean[0] + (points - self.source.mean[0]) * self.matrix[0, 0]
+        if points.shape[-1:] != (self.source.ndim,):
+            raise InputError(f"points must be shaped (n, {self.source.ndim}), not {points.shape}")
+        return self.target.mean + (points - self.source.mean) @ self.matrix.T
+
+    def at(self, time: float) -> Gaussian:
+        """Return the Gaussian on the way: the source at time 0 and the target at time 1."""
+        time = float(checks.finite_array(time, "time"))
+        start, end = self._factors
+        factor, dtype = (1 - time) * start + time * end, _dtype(self.source, self.target)
+        mean = (1 - time) * self.source.mean + time * self.target.mean
+        return Gaussian(mean.astype(dtype), (factor @ factor.T).astype(dtype))
+
+
+@dataclass(frozen=True, init=False, eq=False, repr=False)
+class GaussianBarycenter(Gaussian):
+    """A `Gaussian`, with the `convergence` of its covariance: the last step's relative size."""
+
+    convergence: Convergence
+
+
+def transport(source: Gaussian, target: Gaussian) -> GaussianTransport:
+    """Return the distance, the map and the interpolation between two Gaussians.
+
+    Examples
+    --------
+    >>> result = transport(Gaussian(0, 1), Gaussian(4, 16))
+    >>> result.distance, result.map([0, 1]), result.at(0.5).covariance
+    (5.0, array([4., 8.]), array([[6.25]]))
+    """
+    _check([source, target], ["source", "target"])
+    first, second = source.factor, target.factor
+    spread = np.vdot(first, first) + np.vdot(second, second)
+    cost = spread - 2 * np.linalg.svdvals(first.T @ second).sum()
+    if cost < 1e-3 * spread:  # That difference has lost digits, which this one keeps.
+        cost = np.square(np.subtract(*_aligned(source, target))).sum()
+    shift = np.subtract(target.mean, source.mean, dtype=np.float64)
+    return GaussianTransport(float(cost + shift @ shift), source, target)
+
+
+def barycenter(
+    measures: Sequence[Gaussian], weights: Any = None, *, max_iter: int = 10_000, tol: float = 1e-12
+) -> GaussianBarycenter:
+    """Return the Gaussian with the least weighted sum of squared distances to `measures`.
+
+    Its factor is the mean of the inputs' factors, each turned towards it. Iterating that is the
+    fixed point of Álvarez-Esteban et al., written without inverses.
+
+    Examples
+    --------
+    >>> barycenter([Gaussian(0, 1), Gaussian(2, 9)]).covariance.round(9)
+    array([[4.]])
+    """
+    measures = list(measures)
+    _check(measures, [f"measures[{index}]" for index in range(len(measures))])
+    weights = checks.mixture_weights(weights, len(measures))
+    if weights.ndim != 1:
+        raise InputError(f"weights must be one row, but its shape is {weights.shape}")
+    max_iter, tol = checks.whole_number(max_iter, "max_iter"), checks.positive(tol, "tol")
+
+    factors = np.array([_widened(given.factor, given.ndim) for given in measures])
+    covariance = np.einsum("s,sij->ij", weights, factors @ factors.mT)
+    factor = _widened(Gaussian(measures[0].mean, covariance).factor, measures[0].ndim)
+    change, iterations = np.inf, 0
+    while change > tol and iterations < max_iter:
+        left, _, right = np.linalg.svd(factors.mT @ factor)
+        factor = np.einsum("s,sij->ij", weights, factors @ (left @ right))
+        covariance, previous = factor @ factor.T, covariance
+        change = np.abs(covariance - previous).max() / (covariance.max() or 1.0)
+        iterations += 1
+
+    dtype = _dtype(*measures)
+    mean = weights @ np.array([given.mean for given in measures])
+    result = GaussianBarycenter(mean.astype(dtype), covariance.astype(dtype))
+    vars(result).update(convergence=Convergence(bool(change <= tol), iterations, float(change)))
+    if change > tol:
+        raise ConvergenceError(
+            f"the covariance still changes by {change:.2g} a step; raise max_iter or tol", result
+        )
+    return result
+
+
+def _check(measures: Sequence[Any], names: Sequence[str]) -> None:
+    if not measures:
+        raise InputError("measures is empty; give at least one Gaussian")
+    for given, name in zip(measures, names, strict=True):
+        if not isinstance(given, Gaussian):
+            raise InputError(f"{name} must be a Gaussian; write remblai.Gaussian(mean, covariance)")
+        if given.ndim != measures[0].ndim:
+            raise InputError(
+                f"{name} lies in {given.ndim}-D but {names[0]} in {measures[0].ndim}-D; "
+                "make them agree"
+            )
+
+
+def _aligned(source: Gaussian, target: Gaussian) -> tuple[np.ndarray, np.ndarray]:
+    """Return the two factors, equally wide, turned to be as close as they can."""
+    left, _, right = np.linalg.svd(source.factor.T @ target.factor)
+    rank = max(len(left), len(right))
+    return _widened(source.factor @ left, rank), _widened(target.factor @ right.T, rank)
+
+
+def _widened(factor: np.ndarray, width: int) -> np.ndarray:
+    return np.hstack((factor, np.zeros((len(factor), width - factor.shape[1]))))
+
+
+def _dtype(*measures: Gaussian) -> np.dtype:
+    return np.result_type(*{given.covariance.dtype for given in measures})

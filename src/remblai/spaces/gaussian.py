@@ -1,0 +1,81 @@
+"""Normal distributions."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from remblai._core import checks
+from remblai._core.errors import InputError
+
+_ROUNDING = {4: 1e-5, 8: 1e-10}  # The asymmetry or negativity forgiven, by bytes to a float.
+
+
+@dataclass(frozen=True, init=False, eq=False, repr=False)
+class Gaussian:
+    """A normal distribution, whose covariance may be singular.
+
+    Parameters
+    ----------
+    mean
+        Shaped (d,), or a number on the line.
+    covariance
+        A symmetric matrix with no negative eigenvalue, or one variance for all axes.
+
+    Attributes
+    ----------
+    factor
+        Float64, shaped (d, rank), such that ``factor @ factor.T`` is the covariance.
+
+    Examples
+    --------
+    >>> Gaussian([0, 0], [[1, 1], [1, 1]])
+    Gaussian(2-D, rank 1)
+    """
+
+    mean: np.ndarray
+    covariance: np.ndarray
+    factor: np.ndarray
+
+    def __init__(self, mean: Any, covariance: Any) -> None:
+        centre = np.atleast_1d(checks.finite_array(mean, "mean"))
+        matrix = checks.finite_array(covariance, "covariance")
+        if matrix.ndim == 0:
+            matrix = matrix * np.eye(len(centre), dtype=matrix.dtype)
+        if centre.ndim != 1 or matrix.shape != (len(centre), len(centre)):
+            raise InputError(
+                f"mean has shape {centre.shape} and covariance {matrix.shape}; give (d,) and (d, d)"
+            )
+        vars(self).update(mean=centre.copy(), covariance=matrix.copy(), factor=_factor(matrix))
+
+    def __repr__(self) -> str:
+        return f"Gaussian({self.ndim}-D, rank {self.factor.shape[1]})"
+
+    @property
+    def ndim(self) -> int:
+        """The number of coordinates."""
+        return len(self.mean)
+
+
+def _factor(covariance: np.ndarray) -> np.ndarray:
+    """Factor the correlations, so that axes in very different units keep their digits."""
+    forgiven = _ROUNDING[covariance.itemsize]
+    variances = covariance.diagonal().astype(np.float64)
+    widths = np.sqrt(
+        np.where(variances > 0, variances, variances.max() if variances.max() > 0 else 1)
+    )
+    correlations = covariance / widths / widths[:, None]
+    if np.abs(correlations - correlations.T).max() > forgiven:
+        raise InputError("covariance is not symmetric; if that is noise, use (C + C.T) / 2")
+    with suppress(np.linalg.LinAlgError):
+        lower = np.linalg.cholesky(correlations)
+        if lower.diagonal().min() > 0.03:  # Far from singular, where the rank needs no judging.
+            return widths[:, None] * lower
+
+    values, vectors = np.linalg.eigh(correlations)
+    if values[0] < -forgiven * max(values[-1], 1):
+        raise InputError("covariance has a negative eigenvalue; give a positive semi-definite one")
+    # Rounding noise is dropped, since its square root would show in the eighth digit.
+    kept = values > 4 * np.sqrt(len(values)) * np.finfo(covariance.dtype).eps * max(values[-1], 1)
+    return widths[:, None] * vectors[:, kept] * np.sqrt(values[kept])

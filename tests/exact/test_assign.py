@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+from scipy import sparse
+from scipy.optimize import linear_sum_assignment
+
+from remblai import CostMatrix, InputError, exact
+from remblai.exact import _assign
+
+COSTS = {
+    "random": lambda rng, shape: rng.normal(size=shape),
+    "tied": lambda rng, shape: rng.integers(0, 4, shape),
+    "constant": lambda rng, shape: np.zeros(shape, np.float32),
+    "badly scaled": lambda rng, shape: 10.0 ** rng.uniform(-16, 16, shape),
+    "products": lambda rng, shape: np.outer(*map(np.arange, shape)),
+    "forbidden": lambda rng, shape: np.where(
+        (rng.random(shape) < 0.1) | np.eye(*shape, dtype=bool), rng.random(shape), np.inf
+    ),
+}
+SHAPES = [(1, 1), (1, 5), (5, 1), (7, 7), (33, 33), (40, 97), (97, 40), (200, 201)]
+
+
+def assert_optimal(columns, costs):
+    rows = np.flatnonzero(columns >= 0)
+    assert len(rows) == len(set(columns[rows])) == min(costs.shape)
+    best = costs[linear_sum_assignment(costs)].sum()
+    assert costs[rows, columns[rows]].sum() == pytest.approx(best, rel=1e-11, abs=0)
+
+
+@pytest.mark.parametrize("kind", COSTS)
+def test_assignments_cost_the_same_as_scipys(kind):
+    rng = np.random.default_rng(0)
+    for shape in SHAPES * 3:
+        costs = COSTS[kind](rng, shape)
+        assert_optimal(exact.assign(costs), costs)
+
+
+@pytest.mark.parametrize("kind", COSTS)
+def test_the_simplex_takes_over_from_long_paths(kind, monkeypatch):
+    monkeypatch.setattr(_assign, "augment", lambda *_: 0)
+    rng = np.random.default_rng(1)
+    for shape in SHAPES:
+        costs = COSTS[kind](rng, shape)
+        assert_optimal(exact.assign(costs), costs)
+
+
+@pytest.mark.parametrize("shape", [(50, 50), (30, 50), (50, 30)])
+def test_a_sparse_matrix_forbids_what_it_does_not_store(shape):
+    costs = COSTS["forbidden"](np.random.default_rng(2), shape)
+    costs[0, 0] = 0
+    stored = sparse.coo_array((costs[costs < np.inf], np.nonzero(costs < np.inf)), shape)
+    assert_optimal(exact.assign(stored), costs)
+    assert_optimal(exact.assign(CostMatrix(stored)), costs)
+
+
+@pytest.mark.parametrize(
+    ("costs", "message"),
+    [
+        ([[1, np.nan], [1, 1]], "NaN"),
+        ([[1, -np.inf], [1, 1]], "NaN or -inf"),
+        ([[1, np.inf], [1, np.inf]], "any full assignment"),
+        (np.where(np.arange(40) < 39, np.ones((40, 1)), np.inf), "any full assignment"),
+        (sparse.csr_array([[1, 0], [1, 0]]), "any full assignment"),
+        ([1, 2], "must be a matrix"),
+    ],
+)
+def test_bad_costs_are_refused_with_the_reason(costs, message):
+    with pytest.raises(InputError, match=message):
+        exact.assign(costs)

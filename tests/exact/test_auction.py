@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+from scipy import sparse
+
+from oracles.programs import certify, least_cost, power_costs
+from remblai import Cloud, CostMatrix, InputError, exact
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_auctions_are_certified(seed):
+    rng = np.random.default_rng(seed)
+    shape = rng.integers(1, 60, 2)
+    costs = [rng.normal(size=shape), rng.integers(0, 4, shape), 1e-9 * rng.random(shape)][seed % 3]
+    a, b = (
+        [
+            np.ones(n),
+            rng.integers(1, 10**9, n),
+            rng.random(n),
+            np.append(rng.integers(0, 2, n - 1), 1),
+            10.0 ** rng.uniform(-30, 0, n),
+        ][seed % 5]
+        for n in shape
+    )
+    certify(exact.auction(a, b, space=CostMatrix(costs)), a, b, costs)
+
+
+def test_images_and_clouds_agree_with_the_simplex():
+    rng = np.random.default_rng(0)
+    a, b = rng.integers(0, 255, (2, 14, 14))
+    assert exact.auction(a, b).cost == pytest.approx(exact.transport(a, b).cost, rel=1e-10)
+    x, y = rng.random((90, 3)), rng.random((70, 3))
+    certify(exact.auction(Cloud(x), Cloud(y), p=1), np.ones(90), np.ones(70), power_costs(x, y, 1))
+
+
+def test_a_loose_tolerance_saves_bids_and_its_gap_holds():
+    rng = np.random.default_rng(1)
+    (a, b), costs = rng.random((2, 50)), rng.random((50, 50))
+    loose, tight = (exact.auction(a, b, space=CostMatrix(costs), tol=tol) for tol in (0.1, 1e-10))
+    assert loose.cost - tight.cost <= loose.gap <= 0.1 * loose.cost
+    assert loose.convergence.iterations < tight.convergence.iterations
+
+
+@pytest.mark.parametrize("huge", [1e16, np.inf])
+def test_one_huge_or_forbidden_cost(huge):
+    costs, ones = np.random.default_rng(2).random((6, 6)), np.ones(6)
+    costs[2, 3] = np.inf
+    best = least_cost(costs, ones, ones)
+    costs[2, 3] = huge
+    assert exact.auction(ones, ones, space=CostMatrix(costs)).cost == pytest.approx(best)
+
+
+def test_blocks_whose_masses_agree_only_up_to_rounding():
+    rng = np.random.default_rng(3)
+    costs = sparse.block_diag([rng.random((5, 5)) for _ in range(4)])
+    a, b = rng.dirichlet(np.ones(5), (2, 4)).reshape(2, -1)
+    dense = np.where(costs.toarray() > 0, costs.toarray(), np.inf)
+    for solve in exact.auction, exact.transport:
+        certify(solve(a, b, space=CostMatrix(costs)), a, b, dense)
+
+
+def test_infeasible_and_oversized_problems_are_refused():
+    with pytest.raises(InputError, match="nowhere to go"):
+        exact.auction([3, 1], [2, 2], space=CostMatrix(sparse.eye_array(2)))
+    with pytest.raises(InputError, match="limit"):
+        exact.auction(np.ones((200, 200)), np.ones((200, 200)))
