@@ -8,12 +8,13 @@ entries each, the mispredicted row ends would cost more than the arithmetic.
 from typing import NamedTuple
 
 import numpy as np
-from numba import int64
+from numba import uint32
 
 from remblai._core.compile import compiled
 
 _MOST_DIRECT = 100
 _STRONG = 0.25  # An edge is worth contracting if it has this share of its node's strongest.
+_LOOSEST = 0.02
 _RIDGE = 1e-14
 
 
@@ -48,8 +49,9 @@ class _Level:
         if size <= _MOST_DIRECT:
             self.dense_inverse = _dense_inverse(graph, np.sqrt(self.inverse))
             return
-        pairs, halved = _halve(graph)
-        quartets, quartered = _halve(halved)
+        pairs, halved = _halve(graph, np.zeros(size))
+        # Smoothing cannot move a tightly bound pair as one, so two such must stay apart.
+        quartets, quartered = _halve(halved, _LOOSEST * np.bincount(pairs, diagonal))
         self.groups, self.coarser = quartets[pairs], _Level(quartered)
 
     def iterate(self, rhs: np.ndarray, tol: float, max_iter: int) -> np.ndarray:
@@ -79,10 +81,10 @@ def _dense_inverse(graph: Graph, scales: np.ndarray) -> np.ndarray:
     return np.linalg.inv((1 + _RIDGE) * np.eye(size) - (upper + upper.T) * both) * both
 
 
-def _halve(graph: Graph) -> tuple[np.ndarray, Graph]:
-    """Return each node's group of two or more, and the graph of the groups."""
+def _halve(graph: Graph, demands: np.ndarray) -> tuple[np.ndarray, Graph]:
+    """Return each node's group, and the graph of the groups."""
     groups = np.empty(len(graph.ground), np.uint32)
-    count = _pair(graph, groups)
+    count = _pair(graph, demands, groups)
     tails, heads, weights = (np.empty_like(part) for part in graph[:3])
     ground = np.zeros(count)
     kept = _contract(graph, groups, Graph(tails, heads, weights, ground))
@@ -103,8 +105,12 @@ def _add_degrees(graph: Graph, sums: np.ndarray) -> None:
 
 
 @compiled
-def _pair(graph: Graph, groups: np.ndarray) -> int:
-    """Pair each node with its strongest free neighbour, or else let it join its strongest."""
+def _pair(graph: Graph, demands: np.ndarray, groups: np.ndarray) -> int:
+    """Pair nodes along edges that are strong for both; the rest join their strongest neighbour.
+
+    An edge must also meet the demand of one of its ends. Group 0 takes the nodes with no edge,
+    which smoothing alone solves.
+    """
     tails, heads, weights, _ = graph
     size = len(groups)
     strongest, closest = np.zeros(size), np.zeros(size, np.uint32)
@@ -114,23 +120,28 @@ def _pair(graph: Graph, groups: np.ndarray) -> int:
         closest[head] = tail if weight > strongest[head] else closest[head]
         strongest[tail] = max(strongest[tail], weight)
         strongest[head] = max(strongest[head], weight)
-
     for node in range(size):
-        groups[node] = size if strongest[node] > 0 else 0  # Smoothing alone solves a lone node.
+        groups[node] = size if strongest[node] > 0 else 0
+
     count, edge = 1, 0
     for node in range(size):
-        partner, best = node, _STRONG * strongest[node]
+        partner, best = uint32(node), _STRONG * strongest[node]
         while edge < len(weights) and tails[edge] == node:
-            better = (groups[heads[edge]] == size) & (weights[edge] > best)
-            partner, best = (int64(heads[edge]), weights[edge]) if better else (partner, best)
+            head, weight = heads[edge], weights[edge]
+            least = max(best, _STRONG * strongest[head], min(demands[node], demands[head]))
+            better = (groups[head] == size) & (weight > least)
+            partner, best = (head, weight) if better else (partner, best)
             edge += 1
-        if groups[node] < size:
-            continue
-        if partner == node and groups[closest[node]] < size:
-            groups[node] = groups[closest[node]]
-        else:
+        if groups[node] == size and partner != node:
             groups[node] = groups[partner] = count
             count += 1
+    for node in range(size):
+        if groups[node] == size:
+            host = closest[node] if strongest[node] > demands[node] else uint32(node)
+            if groups[host] == size:
+                groups[host] = count
+                count += 1
+            groups[node] = groups[host]
     return count
 
 

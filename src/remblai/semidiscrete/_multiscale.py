@@ -22,7 +22,10 @@ _BLOCK = 64
 _MOST_IMBALANCE = 2.0
 _COARSE_TOL = 0.5
 _COARSE_ITER = 200
-_VORONOI_SHARE = 0.1  # In cell widths: it moves each cell by that share of its whole journey.
+_STAGE_RATIO = 4
+_VORONOI_SHARE = 0.5  # In cell widths: it moves each cell by that share of its whole journey.
+# In a very tight cluster that share is lost in rounding, and each seat must part its own sites.
+_BULGES = (0.0, 1e-3, 3e-2, 1e-5)
 _FAINT = 1e-12
 
 
@@ -31,7 +34,23 @@ def solve(
 ) -> Solution:
     """Give each cell its target share. `warm` solved for the same sites before they moved."""
     with serial_blas():
-        return balance(_start(layout, targets, warm), targets, tol, max_iter)
+        stages = _stages(targets)
+        diagram, spent = _start(layout, stages[0], warm), 0
+        for stage in stages[:-1]:
+            diagram, _, iterations = balance(diagram, stage, _COARSE_TOL, max_iter - spent)
+            spent += iterations
+        diagram, error, iterations = balance(diagram, targets, tol, max_iter - spent)
+    return Solution(diagram, error, spent + iterations)
+
+
+def _stages(targets: np.ndarray) -> list[np.ndarray]:
+    """Return targets that approach the true ones. Tiny cells would hold every step back."""
+    stages, least, smallest = [], targets.mean() / _STAGE_RATIO, targets.min()
+    while least > 2 * smallest:
+        raised = np.maximum(targets, least)
+        stages.append(raised * (targets.sum() / raised.sum()))
+        least /= _STAGE_RATIO
+    return [*stages, targets]
 
 
 def _start(layout: Layout, targets: np.ndarray, warm: Diagram | None) -> Diagram:
@@ -41,13 +60,15 @@ def _start(layout: Layout, targets: np.ndarray, warm: Diagram | None) -> Diagram
     diagram = Diagram(layout, layout.sites(plain), warm.adjacency if warm else None)
     if count <= _COARSEST or _roughly_balanced(diagram, targets):
         return diagram
-    coarse = solve(*_coarsened(layout, targets), _COARSE_TOL, _COARSE_ITER).diagram
-    refined, share = _refined(coarse, layout, targets), _VORONOI_SHARE * _typical_width(coarse)
-    while 0 < share < 1:  # Only rounding can empty a cell, between sites that all but coincide.
-        mixed = layout.sites((1 - share) * refined + share * plain)
-        if better := Diagram.if_filled(layout, mixed, diagram):
+    merged, sums = _coarsened(layout, targets)
+    coarse = balance(_start(merged, sums, None), sums, _COARSE_TOL, _COARSE_ITER).diagram
+    refined, seats = _refined(coarse, layout, targets)
+    width = _typical_width(coarse)
+    mixed = refined + _VORONOI_SHARE * width * (plain - refined)
+    for bulge in _BULGES:
+        potentials = mixed - bulge * width * _bowls(layout.points, seats) if bulge else mixed
+        if better := Diagram.if_filled(layout, layout.sites(potentials), diagram):
             return better
-        share *= 16
     return diagram
 
 
@@ -86,8 +107,8 @@ def _coarsened(layout: Layout, targets: np.ndarray) -> tuple[Layout, np.ndarray]
     return Layout.presorted(layout.region, means, layout.balls), _sums(layout, targets, 2)
 
 
-def _refined(coarse: Diagram, layout: Layout, targets: np.ndarray) -> np.ndarray:
-    """Return the potentials at which each site just reaches a centroid of the coarse cells."""
+def _refined(coarse: Diagram, layout: Layout, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the potentials at which each site just reaches a seat, and which seat that is."""
     region, cells = layout.region, coarse.moments
     first_moments = floored(coarse, cells[..., :3] * cells[..., MASS, None], _FAINT)
     seats = first_moments / shares(coarse, _FAINT)[:, None]
@@ -100,7 +121,15 @@ def _refined(coarse: Diagram, layout: Layout, targets: np.ndarray) -> np.ndarray
         powers = np.append(powers, -_squared_radius(targets[free] / density[free], region.ndim))
     seating = Layout(region, region.wrapped(seats), balls=False)
     chosen, offsets = owners(region, tree.grow(seating.sites(powers), seating.order), layout.points)
-    return (offsets**2).sum(axis=1) - powers[chosen]
+    return (offsets**2).sum(axis=1) - powers[chosen], chosen
+
+
+def _bowls(points: np.ndarray, seats: np.ndarray) -> np.ndarray:
+    """Return a paraboloid over each seat's sites, with a slope of about one at its rim."""
+    counts = np.bincount(seats)[seats]
+    squares = sum((axis - np.bincount(seats, axis)[seats] / counts) ** 2 for axis in points.T)
+    means = np.bincount(seats, squares)[seats] / counts
+    return (squares - means) / np.sqrt(means + 1e-300)
 
 
 def _squared_radius(volume: Any, ndim: int) -> Any:

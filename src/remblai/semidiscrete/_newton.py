@@ -48,7 +48,7 @@ def balance(diagram: Diagram, targets: np.ndarray, tol: float, max_iter: int) ->
                 break
             bar.update(iteration, f"{len(targets):,} sites, mass error {error:.1e}")
             floor, longest = damping * min(error, 1), min(4 * length, 1)
-            accuracy = min(0.03, 0.1 * max(error, tol / error)) if bold else 1e-9
+            accuracy = min(0.03, 0.02 * max(error, tol / error)) if bold else 1e-9
             step = _newton_step(diagram, targets, floor, accuracy, bold)
             trial, length = _line_search(diagram, step, targets, floor, longest, error > _SETTLED)
             if trial is None and not bold:

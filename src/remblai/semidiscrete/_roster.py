@@ -6,6 +6,9 @@ import numpy as np
 
 from remblai.semidiscrete._cells import tree
 
+FINEST = 2.0**-30
+"""Working points that are closer count as equal: a step in floats could not place their facet."""
+
 _MIXERS = np.array([0.8191725133961645, 0.6710436067037893, 0.5497004779019703, 0.4502995220980297])
 
 

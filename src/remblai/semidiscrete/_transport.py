@@ -10,11 +10,9 @@ from remblai.results import Convergence
 from remblai.semidiscrete._multiscale import solve
 from remblai.semidiscrete._region import Region, checked_sites, region_of, working_points
 from remblai.semidiscrete._results import CellTransport, transported
-from remblai.semidiscrete._roster import enrol
+from remblai.semidiscrete._roster import FINEST, enrol
 from remblai.semidiscrete._tessellation import Layout
 from remblai.spaces.grid import Grid
-
-_FINEST = 2.0**-30  # Closer sites count as equal: a step in floats could not place their facet.
 
 
 def transport(
@@ -61,7 +59,7 @@ def transport(
 
     # Moving and scaling all the sites alike changes no cell, and spares their digits.
     placed, scale = (points, 1.0) if share < 1 else _placed(region, points, masses > 0)
-    roster = enrol(placed[:, : region.ndim], region.ndim, masses, _FINEST)
+    roster = enrol(placed[:, : region.ndim], region.ndim, masses, FINEST)
     layout = Layout.presorted(region, placed[roster.leaders], balls=share < 1)
     if layout.totals[1] == 0:
         raise InputError("density is all zero within domain; it needs some positive mass there")

@@ -1,0 +1,128 @@
+"""The scheme of Gallouët and Mérigot for the incompressible Euler equations.
+
+Each particle hangs by a spring from the centroid of its cell in the transport of the box's volume
+to the particles. The spring's force, (centroid − position) / ε², stands for the pressure. Their ε
+is our `response`: the lightest particle swings with the period 2π ε. Steps are leapfrog.
+"""
+
+import math
+
+import numpy as np
+
+from remblai._core import checks
+from remblai._core.errors import InputError
+from remblai._core.progress import progress
+from remblai.apps.fluid._motion import Motion
+from remblai.apps.fluid._scenes import Scene
+from remblai.semidiscrete._moving import MovingCells
+
+_SLACK = 0.3
+_USUAL_STEP, _LONGEST_STEP = 0.4, 1.0  # In responses.
+_USUAL_CROSSINGS = 4.0
+_MOST_STEPS = 10**7
+_MOST_RECORDED = 2**28
+
+
+def simulate(
+    scene: Scene,
+    duration: float | None = None,
+    *,
+    n_frames: int = 61,
+    time_step: float | None = None,
+    response: float | None = None,
+    tol: float = 1e-6,
+) -> Motion:
+    """Let a scene flow, and record it at evenly spaced times from zero to `duration`.
+
+    Parameters
+    ----------
+    duration
+        By default, the time in which the flow's typical speed covers the box's height four times.
+    time_step
+        The longest step. By default it is 0.4 of `response`, and more than `response` is refused.
+    response
+        The time in which a particle's spring acts. A shorter one is stiffer and more viscous.
+        By default it suits the flow's speed, and falls as the root of the particles' spacing.
+    tol
+        The largest relative error of a particle's volume.
+
+    Examples
+    --------
+    >>> drop = Scene([[0.2, 0.5]], gravity=2.0, share=0.01)
+    >>> simulate(drop, 0.5, n_frames=2).positions[-1].round(6)
+    array([[0.45, 0.5 ]])
+    """
+    if not isinstance(scene, Scene):
+        raise InputError(f"scene must be a Scene, not a {type(scene).__name__}")
+    n_frames, tol = checks.whole_number(n_frames, "n_frames", 2), checks.positive(tol, "tol")
+    if n_frames * scene.positions.size > _MOST_RECORDED:
+        raise InputError(
+            f"n_frames × particles × axes is over {_MOST_RECORDED:,}; record fewer frames"
+        )
+    times, response, steps_per_frame = _schedule(scene, duration, n_frames, time_step, response)
+    time_step, masses = times[1] / steps_per_frame, scene.densities[:, None] / scene.densities.min()
+
+    positions, velocities = scene.positions.copy(), scene.velocities.copy()
+    cells = MovingCells(positions, scene.space, scene.share, tol)
+    record, energies = np.empty((3, n_frames, *positions.shape)), np.empty(n_frames)
+
+    def kick() -> np.ndarray:
+        return time_step / 2 * (cells.pulls / (masses * response**2) + scene.gravity)
+
+    with progress("Flowing", n_frames - 1) as bar:
+        for frame in range(n_frames):
+            for step in range(steps_per_frame if frame else 0):
+                velocities += kick()
+                positions += time_step * velocities
+                cells.move(positions)
+                velocities += kick()
+                bar.update(frame - 1 + step / steps_per_frame)
+            record[:, frame] = positions, velocities, positions + cells.pulls
+            fallen = (positions - scene.positions) * scene.gravity
+            motion = (masses * (velocities**2 / 2 - fallen)).sum(axis=1).mean()
+            energies[frame] = motion + cells.cost / (2 * response**2)
+    n_steps = steps_per_frame * (n_frames - 1)
+    return Motion(times, *record, energies, cells.worst_error, time_step, response, n_steps, scene)
+
+
+def _schedule(
+    scene: Scene,
+    duration: float | None,
+    n_frames: int,
+    time_step: float | None,
+    response: float | None,
+) -> tuple[np.ndarray, float, int]:
+    """Return the frames' times, the response, and the number of steps between two frames."""
+    speed = _typical_speed(scene)
+    if duration is None:
+        duration = _USUAL_CROSSINGS * scene.sides[0] / speed
+    if response is None:
+        # The error has one term in the response and one in spacing / response. This evens them.
+        across = len(scene.positions) ** (1 / scene.space.ndim)
+        response = _SLACK * math.sqrt(across) * scene.spacing / speed
+    duration, response = (
+        checks.positive(duration, "duration"),
+        checks.positive(response, "response"),
+    )
+    time_step = (
+        _USUAL_STEP * response if time_step is None else checks.positive(time_step, "time_step")
+    )
+    if time_step > _LONGEST_STEP * response:
+        raise InputError(
+            f"time_step {time_step:g} is unstable: the springs' response is {response:.3g}; "
+            f"use at most {_LONGEST_STEP * response:.3g}, or leave it out"
+        )
+    if duration / time_step > _MOST_STEPS:
+        raise InputError(
+            f"duration takes over {_MOST_STEPS:,} steps of {time_step:.3g}; shorten it"
+        )
+    steps_per_frame = math.ceil(duration / ((n_frames - 1) * time_step) * (1 - 1e-12))
+    return np.linspace(0, duration, n_frames), response, steps_per_frame
+
+
+def _typical_speed(scene: Scene) -> float:
+    """Return the largest speed at the start, or that which buoyancy can give, or else one."""
+    lightest, heaviest = scene.densities.min(), scene.densities.max()
+    atwood = 1.0 if scene.share < 1 else (heaviest - lightest) / (heaviest + lightest)
+    falling = math.sqrt(atwood * float(np.abs(scene.gravity) @ scene.sides))
+    return max(float(np.linalg.norm(scene.velocities, axis=1).max()), falling) or 1.0

@@ -1,0 +1,136 @@
+"""Draw a picture with equal dots, spread as blue noise so that each stands for the same ink."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from remblai._core import checks
+from remblai._core.errors import InputError
+from remblai._numerics.discs import paint
+from remblai.results import Convergence, Result
+from remblai.semidiscrete import quantize
+from remblai.spaces.grid import Grid
+
+_LUMA = np.array([0.2126, 0.7152, 0.0722], np.float32)  # ITU-R BT.709
+_PIXELS_PER_DOT, _FEWEST_PIXELS = 32, 2**19  # More detail than this would move no dot visibly.
+_DRAWN_RADIUS = 2.5
+_MOST_DRAWN = 2**26
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Stipple(Result):
+    """Dots on a picture of some `shape`.
+
+    Attributes
+    ----------
+    points, radius
+        In pixels. A point is (row, column), and the first pixel is centred at zero.
+    light
+        Whether the dots are white on black.
+    capacity_error
+        The largest relative difference between a dot's share of the ink and an equal share.
+    """
+
+    points: np.ndarray
+    radius: float
+    shape: tuple[int, int]
+    light: bool
+    capacity_error: float
+    convergence: Convergence
+
+    def render(self, width: int | None = None) -> np.ndarray:
+        """Return the drawing as shades from 0 to 1. By default it is wide enough for round dots."""
+        rows, columns = self.shape
+        if width is None:
+            zoom = min(
+                max(1, _DRAWN_RADIUS / self.radius), math.sqrt(0.9 * _MOST_DRAWN / (rows * columns))
+            )
+            width = max(round(zoom * columns), 1)
+        canvas = np.full((*drawn_shape(self.shape, width), 1), not self.light, np.float32)
+        zoom = width / columns
+        paint(canvas, (self.points + 0.5) * zoom, self.radius * zoom, np.array(self.light))
+        return canvas[..., 0]
+
+
+def drawn_shape(shape: tuple[int, ...], width: int) -> tuple[int, int]:
+    """Return the shape of a picture drawn at some `width`, or refuse one that is too large."""
+    height = max(round(shape[0] * checks.whole_number(width, "width") / shape[1]), 1)
+    if height * width > _MOST_DRAWN:
+        raise InputError(f"width {width} gives over {_MOST_DRAWN:,} pixels; lower it, or use SVG")
+    return height, width
+
+
+def dots(
+    image: Any, n_dots: int = 10_000, *, light: bool = False, size: float = 1.0, rng: Any = 0
+) -> Stipple:
+    """Place dots where a picture is dark.
+
+    Parameters
+    ----------
+    image
+        Grey or RGB, with or without alpha: uint8, uint16, or shades from 0 to 1. Where it is
+        transparent there are no dots.
+    light
+        Put white dots on black, where the picture is light.
+    size
+        Scales the dots' radius. At one, their area adds up to the picture's ink.
+
+    Examples
+    --------
+    >>> half_black = np.array([[0.0, 1.0]])
+    >>> bool((dots(half_black, 20).points[:, 1] < 0.5).all())
+    True
+    """
+    n_dots, size = checks.whole_number(n_dots, "n_dots"), checks.positive(size, "size")
+    ink = _ink(image, light)
+    block = max(math.isqrt(ink.size // max(_PIXELS_PER_DOT * n_dots, _FEWEST_PIXELS)), 1)
+    coarse = _binned(_binned(ink, block).T, block).T
+    spacing = np.divide(ink.shape, coarse.shape)
+    space = Grid(coarse.shape, spacing.tolist(), ((spacing - 1) / 2).tolist())
+    cells = quantize(coarse, n_dots, space=space, equal_masses=True, rng=rng)
+    return Stipple(
+        cells.sites,
+        size * math.sqrt(coarse.sum() / (math.pi * n_dots)),
+        (ink.shape[0], ink.shape[1]),
+        bool(light),
+        float(np.abs(cells.cell_masses * n_dots - 1).max()),
+        cells.convergence,
+    )
+
+
+def _binned(ink: np.ndarray, block: int) -> np.ndarray:
+    """Sum the rows into equal bins of about `block`, sharing out those that straddle two."""
+    if block == 1:
+        return ink.astype(np.float64)
+    edges = np.linspace(0, len(ink), math.ceil(len(ink) / block) + 1)[:-1]
+    starts = edges.astype(np.intp)
+    sums = np.add.reduceat(ink, starts, dtype=np.float64)
+    before = (edges - starts)[:, None] * ink[starts]
+    return np.maximum(sums - before + np.roll(before, -1, axis=0), 0)
+
+
+def _ink(image: Any, light: bool) -> np.ndarray:
+    """Return how much of each pixel the dots should cover."""
+    dtype = getattr(image, "dtype", None)
+    if isinstance(dtype, np.dtype) and dtype.kind == "u" and dtype.itemsize <= 2:
+        image = image / np.float32(np.iinfo(dtype).max)
+    bands = checks.finite_array(image, "image")
+    if bands.ndim not in (2, 3) or np.atleast_3d(bands).shape[2] > 4:
+        raise InputError(f"image must be shaped (h, w) or (h, w, 1 to 4), not {bands.shape}")
+    if bands.max() > 1.5:
+        raise InputError(
+            f"image reaches {bands.max():g}, but white is 1; divide it by its white, or use uint8"
+        )
+    bands = np.atleast_3d(bands)
+    # Subtracting first leaves pure white with no ink at all.
+    colours = bands[..., : 3 if bands.shape[2] > 2 else 1]
+    colours = np.clip(colours if light else 1 - colours, 0, 1)
+    ink = colours @ _LUMA if bands.shape[2] > 2 else colours[..., 0]
+    if bands.shape[2] in (2, 4):
+        ink *= np.clip(bands[..., -1], 0, 1)
+    if not ink.any():
+        blank = "black" if light else "white"
+        raise InputError(f"image is all {blank} or transparent, so there is nowhere to put a dot")
+    return ink

@@ -1,0 +1,99 @@
+"""``remblai fluid``."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+import remblai
+from remblai._core import checks
+from remblai._core.errors import InputError
+from remblai.cli import files, options, reports
+from remblai.io import outputs
+
+if TYPE_CHECKING:
+    from remblai.apps.fluid import Scene
+
+_SCENES = ("vortex", "rayleigh-taylor", "dam-break")
+_MOST_PIXELS = 2**30
+
+
+def fluid(
+    scene: Annotated[
+        str,
+        Argument(metavar="SCENE", help=f"{', '.join(_SCENES)}, or a picture or volume of a shape."),
+    ],
+    output: Annotated[
+        Path, Option("--output", "-o", help="A .gif, a .webp, a new folder for PNGs, or a .npz.")
+    ],
+    particles: Annotated[int, Option("--particles", "-n", min=1, help="How many.")] = 5000,
+    ndim: Annotated[int, Option(min=2, max=3, help="The axes of a named scene.")] = 2,
+    duration: Annotated[float | None, Option(help="By default it suits the scene.")] = None,
+    frames: Annotated[int, Option(min=2, help="How many times to record.")] = 61,
+    time_step: Annotated[float | None, Option(help="By default, a stable one.")] = None,
+    surrounding: Annotated[
+        float, Option(min=0, help="The density around a shape, relative to it. 0 is a void.")
+    ] = 0.0,
+    ink: options.Ink = "auto",
+    size: Annotated[int, Option(min=16, max=4096, help="The frames' longer side.")] = 480,
+    fps: Annotated[float, Option(help="Frames a second.")] = 20,
+    tol: options.Tol = None,
+    seed: Annotated[int, Option(min=0, help="Seeds the particles' places.")] = 0,
+    as_json: options.Json = False,
+) -> None:
+    """Simulate an incompressible fluid.
+
+    Writes an animation and, beside it as a .npz, the trajectories.
+    """
+    name = scene.lower().replace("_", "-")
+    inputs = [] if name in _SCENES else [Path(scene)]
+    if inputs and not inputs[0].suffix:
+        raise InputError(f"no scene is named {scene}; give {', '.join(_SCENES)} or a file")
+    trajectories = _checked_outputs(output, inputs)
+    checks.positive(fps, "--fps")
+    if output != trajectories and frames * size**2 > _MOST_PIXELS:
+        raise InputError(f"{frames} frames of {size} pixels are too many; lower --frames or --size")
+
+    if inputs:
+        start = _shape_scene(inputs[0], ink, particles, surrounding, seed)
+    else:
+        start = getattr(remblai.apps.fluid, name.replace("-", "_"))(particles, ndim, rng=seed)
+    motion = remblai.apps.fluid.simulate(
+        start, duration, n_frames=frames, time_step=time_step, **options.given(tol=tol)
+    )
+    motion.save(trajectories)
+    if output != trajectories:
+        pictures = (motion.render(frame, size) for frame in range(frames))
+        remblai.io.write_animation(output, pictures, fps=fps)
+    written = " and ".join(map(str, dict.fromkeys([output, trajectories])))
+    reports.report(
+        f"Wrote {written} after {motion.n_steps:,} steps of {motion.time_step:.3g}.",
+        as_json,
+        n_steps=motion.n_steps,
+        time_step=motion.time_step,
+        volume_error=motion.volume_error,
+        times=motion.times,
+        energies=motion.energies,
+        output=output,
+        trajectories=trajectories,
+    )
+
+
+def _checked_outputs(output: Path, inputs: list[Path]) -> Path:
+    """Check both outputs, and return the name of the trajectories."""
+    if outputs.is_folder(output):
+        files.check_stack_output(output, 2, inputs)
+        trajectories = Path(f"{output if output.name else output.resolve()}.npz")
+    else:
+        files.check_output(output, [".gif", ".webp", ".npz"], inputs)
+        trajectories = output if output.suffix.lower() == ".npz" else output.with_suffix(".npz")
+    files.check_output(trajectories, [".npz"], inputs)
+    return trajectories
+
+
+def _shape_scene(
+    path: Path, ink: options.Ink, count: int, surrounding: float, seed: int
+) -> "Scene":
+    data = remblai.io.read_histograms(path, ink=ink)
+    reports.describe(data)
+    return remblai.apps.fluid.from_shape(data.masses[0], count, surrounding=surrounding, rng=seed)
