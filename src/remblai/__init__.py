@@ -18,6 +18,7 @@ if TYPE_CHECKING:
         learn,
         line,
         plot,
+        semidiscrete,
         sliced,
     )
     from remblai.results import Barycenter, Convergence, Plan, Transport
@@ -53,6 +54,7 @@ __all__ = [
     "learn",
     "line",
     "plot",
+    "semidiscrete",
     "sliced",
 ]
 

@@ -5,9 +5,17 @@ from typing import TYPE_CHECKING
 from remblai._core.lazy import lazy_attributes
 
 if TYPE_CHECKING:
-    from remblai.apps import blend, color, psf, registration
+    from remblai.apps import blend, color, fluid, psf, registration, stipple
 
-__all__ = ["blend", "color", "psf", "registration"]
+__all__ = ["blend", "color", "fluid", "psf", "registration", "stipple"]
 __getattr__ = lazy_attributes(
-    __name__, {"psf": "psf", "blend": "blend", "color": "color", "registration": "registration"}
+    __name__,
+    {
+        "fluid": "fluid",
+        "stipple": "stipple",
+        "psf": "psf",
+        "blend": "blend",
+        "color": "color",
+        "registration": "registration",
+    },
 )

@@ -21,6 +21,8 @@ COMMANDS = (
     "psf",
     "recolor",
     "align",
+    "stipple",
+    "fluid",
 )
 
 app = typer.Typer(

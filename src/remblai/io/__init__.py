@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from remblai.io.psfs import read_psf_cube, read_stars, write_psfs
     from remblai.io.spectra import read_bandpass, read_spectra
     from remblai.io.streams import open_stack
+    from remblai.io.svg import write_dots
     from remblai.io.weights import read_weights, write_weights
 
 __all__ = [
@@ -37,6 +38,7 @@ __all__ = [
     "read_weights",
     "write_animation",
     "write_cloud",
+    "write_dots",
     "write_histogram",
     "write_lut",
     "write_mesh",
@@ -50,6 +52,7 @@ __all__ = [
 __getattr__ = lazy_attributes(
     __name__,
     {
+        "write_dots": "svg",
         "read_positions": "catalogues",
         "read_wavelengths": "catalogues",
         "read_psf_cube": "psfs",

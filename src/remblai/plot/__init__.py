@@ -6,15 +6,30 @@ from remblai._core.lazy import lazy_attributes
 
 if TYPE_CHECKING:
     from remblai.plot.alignments import alignment
+    from remblai.plot.cells import diagram
     from remblai.plot.dictionaries import coordinates, dictionary
     from remblai.plot.palettes import recoloring
+    from remblai.plot.particles import fluid, stipple
     from remblai.plot.psfs import psf, psf_stars
 
-__all__ = ["alignment", "coordinates", "dictionary", "psf", "psf_stars", "recoloring"]
+__all__ = [
+    "alignment",
+    "coordinates",
+    "diagram",
+    "dictionary",
+    "fluid",
+    "psf",
+    "psf_stars",
+    "recoloring",
+    "stipple",
+]
 
 __getattr__ = lazy_attributes(
     __name__,
     {
+        "diagram": "cells",
+        "fluid": "particles",
+        "stipple": "particles",
         "psf": "psfs",
         "psf_stars": "psfs",
         "coordinates": "dictionaries",

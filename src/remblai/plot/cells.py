@@ -16,7 +16,7 @@ _SECTION_PIXELS = 600
 _MOST_OUTLINED = 50_000
 
 
-def cells(diagram: "PowerDiagram", time: float = 0.0) -> Figure:
+def diagram(cells: "PowerDiagram", time: float = 0.0) -> Figure:
     """Draw the cells over their density, with a line from each centroid to its site.
 
     At a `time` up to 1, each cell has shrunk that far towards its site, as its mass does under
@@ -24,13 +24,13 @@ def cells(diagram: "PowerDiagram", time: float = 0.0) -> Figure:
     """
     if not 0 <= time <= 1:
         raise InputError(f"time must be a number from 0 to 1, not {time!r}")
-    space, sites = diagram.space, diagram.sites
+    space, sites = cells.space, cells.sites
     low = np.subtract(space.origin, np.divide(space.spacing, 2))
     high = low + np.multiply(space.shape, space.spacing)
     figure = Figure(figsize=(6, 6), layout="compressed")
     axes, extent = figure.subplots(), (low[1], high[1], high[0], low[0])
-    if diagram.density is not None and time == 0:
-        density = np.atleast_3d(diagram.density)
+    if cells.density is not None and time == 0:
+        density = np.atleast_3d(cells.density)
         axes.imshow(
             density[..., density.shape[2] // 2], cmap="Greys", vmin=0, alpha=0.7, extent=extent
         )
@@ -39,19 +39,19 @@ def cells(diagram: "PowerDiagram", time: float = 0.0) -> Figure:
     if space.ndim == 3 or len(sites) > _MOST_OUTLINED:
         if time:
             raise InputError(f"only 2-D diagrams of up to {_MOST_OUTLINED:,} sites shrink in time")
-        owners = _section(diagram, low, high)
+        owners = _section(cells, low, high)
         axes.imshow(np.ma.masked_less(owners, 0) * 7 % 20, cmap="tab20", alpha=0.6, extent=extent)
     else:
         shapes = [
             shape + time * (site - shape)
-            for shape, site in zip(_shapes(diagram), sites, strict=True)
+            for shape, site in zip(_shapes(cells), sites, strict=True)
             if len(shape)
         ]
         style: Any = {"facecolors": (0.1, 0.5, 0.8, 0.12), "edgecolors": "C0"}
         axes.add_collection(
             PolyCollection([shape[:, ::-1] for shape in shapes], linewidths=thickness, **style)
         )
-        starts = diagram.centroids + time * (sites - diagram.centroids)
+        starts = cells.centroids + time * (sites - cells.centroids)
         journeys = np.stack([starts, sites], axis=1)[..., ::-1]
         axes.add_collection(
             LineCollection(list(journeys), colors="C3", linewidths=thickness / 2, alpha=0.5)
@@ -63,18 +63,18 @@ def cells(diagram: "PowerDiagram", time: float = 0.0) -> Figure:
     return figure
 
 
-def _section(diagram: "PowerDiagram", low: np.ndarray, high: np.ndarray) -> np.ndarray:
+def _section(cells: "PowerDiagram", low: np.ndarray, high: np.ndarray) -> np.ndarray:
     shares = (np.arange(_SECTION_PIXELS) + 0.5) / _SECTION_PIXELS
     places = np.stack(np.broadcast_arrays(shares[:, None], shares, 0.5)[: len(low)], axis=-1)
-    return diagram.locate(low + places * (high - low))
+    return cells.locate(low + places * (high - low))
 
 
-def _shapes(diagram: "PowerDiagram") -> list[np.ndarray]:
-    polygons = diagram.cells()
-    if not diagram.balls:
+def _shapes(cells: "PowerDiagram") -> list[np.ndarray]:
+    polygons = cells.cells()
+    if not cells.balls:
         return polygons
-    radii = np.sqrt(np.maximum(diagram.potentials, 0))
-    parts = zip(polygons, diagram.sites, radii, diagram.centroids, diagram.cell_masses, strict=True)
+    radii = np.sqrt(np.maximum(cells.potentials, 0))
+    parts = zip(polygons, cells.sites, radii, cells.centroids, cells.cell_masses, strict=True)
     return [_rounded(*part) if mass else np.empty((0, 2)) for *part, mass in parts]
 
 
