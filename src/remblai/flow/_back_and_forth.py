@@ -14,11 +14,13 @@ from remblai._core import checks
 from remblai._core.errors import ConvergenceError, InputError
 from remblai._core.progress import Progress, progress
 from remblai._core.threads import serial_blas
-from remblai.flow._convex_pairs import Level, Pair
+from remblai.flow._convex_pairs import Level, Pair, half_squares
 from remblai.flow._levels import coarsened, pyramid, refined
 from remblai.flow._problem import check_size, checked_problem
+from remblai.flow._pushforward import pushforward
 from remblai.results import Convergence, Result
 from remblai.spaces.grid import Grid
+from remblai.spaces.resolve import histogram_space
 
 _MOST_CELLS = 2**24
 _MOMENTUM = 0.9
@@ -48,11 +50,28 @@ class MongeMap(Result):
     potentials: tuple[np.ndarray, np.ndarray]
     convergence: Convergence
     space: Grid = field(repr=False)
+    _convex: tuple[np.ndarray, ...] = field(repr=False)
 
     @property
     def distance(self) -> float:
         """W₂, the root of `cost`."""
         return self.cost**0.5
+
+    def carry(self, masses: Any, time: float = 1.0, *, backward: bool = False) -> np.ndarray:
+        """Move `masses` on the grid a share `time` of the way along `map`, or `inverse_map`.
+
+        Carrying the source itself gives the displacement interpolation.
+        """
+        values = checks.finite_array(masses, "masses")
+        histogram_space(self.space, values.shape, "masses")
+        if not 0 <= time <= 1:
+            raise InputError(f"time must be from 0 to 1, not {time!r}")
+        potential = (1 - time) * half_squares(self.space) + time * self._convex[backward]
+        shaped, weights = values.reshape(self.space.shape), np.square(self.space.spacing).tolist()
+        moved = pushforward(shaped.astype(float, copy=False), potential, weights)
+        if values.min() >= 0:
+            np.maximum(moved, 0, out=moved)  # Running sums leave rounding of either sign.
+        return moved.astype(values.dtype, copy=False).reshape(values.shape)
 
 
 def back_and_forth(
@@ -90,7 +109,9 @@ def back_and_forth(
 
     forth, back = (level.destinations(side).astype(dtype) for side in best.potentials)
     first, second = ((2 * (level.identity - side)).astype(dtype) for side in best.potentials)
-    result = MongeMap(max(2 * best.value, 0.0), forth, back, (first, second), convergence, grid)
+    result = MongeMap(
+        max(2 * best.value, 0.0), forth, back, (first, second), convergence, grid, best.potentials
+    )
     if not convergence.converged:
         raise ConvergenceError(
             f"the cost was still rising after {max_iter} iterations; raise max_iter or tol", result

@@ -25,7 +25,7 @@ class Level:
         self.weights = [step**2 for step in grid.spacing]
         self.poisson = GridPoisson(grid.shape, grid.spacing, grid.periodic)
         self._axes = np.ix_(*Grid(grid.shape, grid.spacing).axes)
-        self.identity = np.asarray(sum(axis**2 / 2 for axis in self._axes))
+        self.identity = half_squares(grid)
         self._moments = [_moments(masses, grid) for masses in self.masses]
 
     def affine(self) -> np.ndarray:
@@ -67,6 +67,11 @@ class Level:
                 slopes = np.gradient(potential, step, axis=axis, edge_order=2 if n > 2 else 1)
                 points[..., axis] += np.clip(slopes, 0, (n - 1) * step)
         return points
+
+
+def half_squares(grid: Grid) -> np.ndarray:
+    """Return |x|² / 2 from the first cell: the potential that moves nothing."""
+    return np.asarray(sum(axis**2 / 2 for axis in np.ix_(*Grid(grid.shape, grid.spacing).axes)))
 
 
 def _moments(masses: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.ndarray]:

@@ -1,0 +1,84 @@
+"""Displacement interpolation of materials, slice by slice (Bonneel et al., 2011)."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from remblai import lagrangian
+from remblai._core.errors import InputError
+from remblai._core.progress import progress
+from remblai._core.threads import parallel_fold, parallel_map
+from remblai.apps.brdf import _slices
+from remblai.apps.brdf._table import BRDF, from_entries, from_function
+from remblai.lagrangian._frames import checked_times
+from remblai.spaces.sphere import Sphere
+
+
+def interpolate(source: BRDF, target: BRDF, times: Any, *, bands: int = 1) -> list[BRDF]:
+    """Return a material for each time, whose highlight moves and widens from one to the other.
+
+    For each angle of incidence and each channel, the reflected light is transported over the
+    hemisphere of half vectors. The albedo changes linearly, and the results are reciprocal.
+
+    Parameters
+    ----------
+    times
+        From 0, the source, to 1, the target. The results have the source's table size.
+    bands
+        As in `lagrangian.interpolate`. With 2 or 3, a highlight travels apart from the matte base.
+    """
+    for name, given in (("source", source), ("target", target)):
+        if not isinstance(given, BRDF):
+            raise InputError(f"{name} must be a BRDF, not {type(given).__name__}")
+    shape = source.table.shape[:3]
+    ends = source, target if target.table.shape[:3] == shape else from_function(target, shape)  # type: ignore[arg-type]
+    times = checked_times(times, 3 * source.table[..., 0].size).ravel()
+
+    sliced = np.stack(np.broadcast_arrays(*map(_sliced, ends)))
+    moved: list[np.ndarray] = []
+    with progress("Slices", len(_slices.INCIDENCES)) as bar:
+
+        def keep(frames: np.ndarray) -> None:
+            moved.append(frames)
+            bar.update(len(moved))
+
+        parallel_fold(partial(_moved, sliced, times, bands), range(len(_slices.INCIDENCES)), keep)
+
+    tabulator = _slices.Tabulator(shape)
+    rebuilt = [tabulator.entries(slices) for slices in sliced]
+    details = [end.filled()[tabulator.above] - r for end, r in zip(ends, rebuilt, strict=True)]
+
+    def material(index: int) -> BRDF:
+        time = float(times[index])
+        if time in (0, 1):
+            return ends[int(time)]
+        smooth = tabulator.entries(np.stack([frames[index] for frames in moved]))
+        # What the slices missed is put back, but only as far as its light is still there.
+        entries = smooth + sum(
+            share * detail * np.minimum(smooth, end) / (end + 1e-30)
+            for share, detail, end in zip((1 - time, time), details, rebuilt, strict=True)
+        )
+        return from_entries(tabulator.above, np.maximum(entries, 0))
+
+    return parallel_map(material, range(len(times)))
+
+
+def _sliced(brdf: BRDF) -> np.ndarray:
+    cosines = np.maximum(_slices.OUTGOING[..., 2:], 0)
+    return brdf(_slices.INCOMING[:, None], _slices.OUTGOING) * cosines
+
+
+def _moved(sliced: np.ndarray, times: np.ndarray, bands: int, incidence: int) -> np.ndarray:
+    """Return one slice at all times, shaped (times, samples, channels)."""
+    above = _slices.ABOVE[incidence]
+    sphere, areas = Sphere(_slices.HALVES[above]), _slices.SOLID_ANGLES[above]
+    stretch = _slices.STRETCH[incidence, above, 0]
+    frames = np.zeros((len(times), *sliced.shape[2:]))
+    for channel in range(sliced.shape[3]):
+        first, second = sliced[:, incidence, above, channel] * stretch
+        between = lagrangian.interpolate(
+            first, second, times, space=sphere, bands=bands, width=1.0, density=True, areas=areas
+        )
+        frames[:, above, channel] = np.maximum(between, 0) / stretch
+    return frames

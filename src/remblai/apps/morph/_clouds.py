@@ -1,0 +1,26 @@
+"""Morphs of sets of points."""
+
+from typing import Any
+
+from remblai import lagrangian
+from remblai.lagrangian._frames import checked_times
+from remblai.spaces.cloud import Cloud
+from remblai.spaces.resolve import host_cloud
+
+
+def clouds(source: Cloud, target: Cloud, times: Any) -> list[Cloud]:
+    """Return a cloud of unit mass for each time, as points travel straight to their partners.
+
+    Point i of every frame is the same particle. Between clouds of unequal sizes or masses points
+    split, into fewer particles than the two have points together.
+
+    Examples
+    --------
+    >>> clouds(Cloud([[0, 0], [0, 4]]), Cloud([[2, 4], [2, 0]]), [0.5])[0].points
+    array([[1., 0.],
+           [1., 4.]])
+    """
+    source, target = host_cloud(source, "source"), host_cloud(target, "target")
+    times = checked_times(times, (source.size + target.size) * source.ndim)
+    particles = lagrangian.journeys(source, target)
+    return [Cloud(particles.positions(time), particles.masses) for time in times.ravel()]

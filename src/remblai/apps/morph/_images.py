@@ -1,0 +1,44 @@
+"""Morphs of flat pictures, along one Monge map for all channels, so that colours stay together."""
+
+from typing import Any
+
+import numpy as np
+
+from remblai import flow
+from remblai.apps.morph._pictures import checked_pictures
+from remblai.lagrangian._frames import checked_times, sequence
+
+
+def images(source: Any, target: Any, times: Any) -> np.ndarray:
+    """Return the pictures between two, in which brightness moves and its total changes linearly.
+
+    Parameters
+    ----------
+    source, target
+        Amounts of light or ink, shaped (h, w) or (h, w, channels). A black picture only fades.
+    times
+        From 0, the source, to 1, the target. The result has one frame of floats for each.
+
+    Examples
+    --------
+    >>> images([[2, 0, 0]], [[0, 0, 4]], 0.5).round(2)
+    array([[0., 3., 0.]])
+    """
+    source, target = checked_pictures(source, target)
+    checked_times(times, source.size)
+    if not (source.any() and target.any()):
+        return sequence(source, target, times, lambda time: (1 - time) * source + time * target)
+    first, second = (
+        np.moveaxis(np.atleast_3d(end), 2, 0).astype(float) for end in (source, target)
+    )
+    moved = flow.back_and_forth(first.sum(axis=0), second.sum(axis=0))
+
+    def between(time: float) -> np.ndarray:
+        # The two agree in brightness, but each brings its own colours and finest detail.
+        channels = [
+            (1 - time) * moved.carry(start, time) + time * moved.carry(end, 1 - time, backward=True)
+            for start, end in zip(first, second, strict=True)
+        ]
+        return np.stack(channels, axis=-1).reshape(source.shape)
+
+    return sequence(source, target, times, between)

@@ -1,0 +1,219 @@
+"""Displacement interpolation by Lagrangian transport (Bonneel et al., 2011).
+
+Each function is split into radial kernels of non-negative mass, the kernels are paired by exact
+transport, moved part of the way, and summed. What is too sharp for kernels, such as an edge or a
+spike, travels with them as bare points. So the ends are exact, and nothing is left behind to fade.
+"""
+
+import itertools
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from remblai._core import checks
+from remblai._core.errors import InputError
+from remblai.lagrangian._frames import checked_times, sequence
+from remblai.lagrangian._grid_kernels import GridKernels
+from remblai.lagrangian._journeys import Journeys, check_space, journeys
+from remblai.results import Result
+from remblai.spaces.cloud import Cloud
+from remblai.spaces.grid import Grid
+from remblai.spaces.resolve import histogram_space, host_cloud
+from remblai.spaces.sphere import Sphere
+
+Kernels: TypeAlias = Any
+"""`GridKernels` or `ScatteredKernels`, which have the same methods."""
+
+_FITTING_STEPS = 12
+_NEGLIGIBLE = 1e-10  # Fainter cells, as a share of the peak, would only slow the transport.
+_MOST_BANDS, _MOST_WIDTH = 8, 16
+
+
+class _Traffic(NamedTuple):
+    """Particles of one sign and band. At each end: their total, and the share in kernel form."""
+
+    particles: Journeys
+    totals: tuple[float, float]
+    smooth_shares: tuple[np.ndarray, np.ndarray]
+
+    def at(self, time: float, kernels: Kernels) -> np.ndarray:
+        smooth = _between(*self.smooth_shares, time)
+        masses = self.particles.masses
+        moved = kernels.deposit(self.particles, time, masses * smooth, masses * (1 - smooth))
+        return _between(*self.totals, time) * moved
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Interpolant(Result):
+    """The solved transport between two functions, which gives any time without solving again."""
+
+    source: np.ndarray
+    target: np.ndarray
+    space: Any
+    _kernels: Kernels = field(repr=False)
+    _traffic: list[_Traffic] = field(repr=False)
+    _fading: np.ndarray = field(repr=False)
+    _areas: Any = field(repr=False)
+
+    def at(self, times: Any) -> np.ndarray:
+        """Return the function at each time from 0 to 1, shaped (*times, *shape)."""
+        return sequence(self.source, self.target, times, self._frame)
+
+    def _frame(self, time: float) -> np.ndarray:
+        masses = _between(self._fading[0], self._fading[1], time)
+        for traffic in self._traffic:
+            masses += traffic.at(time, self._kernels)
+        return (masses / self._areas).reshape(self.source.shape)
+
+
+def interpolate(
+    source: Any,
+    target: Any,
+    times: Any,
+    *,
+    space: Grid | Cloud | Sphere | None = None,
+    bands: int = 1,
+    width: float | None = None,
+    density: bool = False,
+    areas: Any = None,
+) -> np.ndarray:
+    """Return the functions between two, whose features move and whose total changes linearly.
+
+    Parameters
+    ----------
+    source, target
+        One value for each sample of `space`. Positive and negative parts move separately.
+    times
+        From 0, the source, to 1, the target. The result has one frame for each.
+    space
+        A `Grid`, by default of unit cells; a `Cloud` of scattered samples; or a `Sphere`.
+    bands
+        With several, fine detail moves apart from broad features. Frames may then go negative.
+    width
+        The kernels' standard deviation, in sample spacings: by default 1 on a grid and 1.5
+        elsewhere. Wider ones hide grain.
+    density
+        Whether values on scattered samples are heights of a function, and not masses. Then it
+        is their integral that changes linearly, and not their sum.
+    areas
+        The area that each scattered sample stands for. By default it is estimated.
+
+    Examples
+    --------
+    >>> interpolate([0, 2, 0, 0, 0], [0, 0, 0, 4, 0], [0, 0.5, 1])
+    array([[0., 2., 0., 0., 0.],
+           [0., 0., 3., 0., 0.],
+           [0., 0., 0., 4., 0.]])
+    """
+    checked_times(times)
+    solved = fit(
+        source, target, space=space, bands=bands, width=width, density=density, areas=areas
+    )
+    return solved.at(times)
+
+
+def fit(
+    source: Any,
+    target: Any,
+    *,
+    space: Grid | Cloud | Sphere | None = None,
+    bands: int = 1,
+    width: float | None = None,
+    density: bool = False,
+    areas: Any = None,
+) -> Interpolant:
+    """Solve the transport behind `interpolate` once, for times that are chosen later.
+
+    Examples
+    --------
+    >>> fit([1, 0, 0], [0, 0, 1]).at(0.5)
+    array([0., 1., 0.])
+    """
+    source, target, space = _checked_functions(source, target, space)
+    if checks.whole_number(bands, "bands") > _MOST_BANDS:
+        raise InputError(f"bands is {bands}; give at most {_MOST_BANDS}")
+    kernels = _kernels(space, width, areas)
+    weights = kernels.areas if density else 1.0
+    ends = np.stack([source.ravel(), target.ravel()], dtype=float) * weights
+
+    traffic, fading = [], np.zeros_like(ends)
+    for band, sign in itertools.product(_bands(ends, kernels, bands), (1, -1)):
+        part = np.maximum(sign * band, 0)
+        moving = part * (part > _NEGLIGIBLE * part.max(axis=1, keepdims=True))
+        if moving.any(axis=1).all():
+            traffic.append(_paired(moving, sign, kernels, space))
+            part -= moving
+        fading += sign * part
+    return Interpolant(source, target, space, kernels, traffic, fading, weights)
+
+
+def _paired(ends: np.ndarray, sign: int, kernels: Kernels, space: Any) -> _Traffic:
+    """Split two non-negative functions into kernels and points, and pair those."""
+    (smooth, first), (arriving, second) = (_decomposed(end / end.max(), kernels) for end in ends)
+    particles = journeys(first, second, space=space)
+    shares = smooth[particles.origins], arriving[particles.destinations]
+    return _Traffic(particles, (sign * ends[0].sum(), sign * ends[1].sum()), shares)
+
+
+def _decomposed(masses: np.ndarray, kernels: Kernels) -> tuple[np.ndarray, np.ndarray]:
+    """Return the share of each sample's particle that is a kernel, and the particle's mass.
+
+    Richardson–Lucy steps fit the kernels. Unlike least squares they are as good in the tails as
+    at the peak, so little is lost in then lowering them until they nowhere exceed the function.
+    """
+    weights = masses
+    for _ in range(_FITTING_STEPS):
+        weights = weights * kernels.average(_ratio(masses, kernels.spread(weights)))
+    weights = weights * np.minimum(kernels.least(_ratio(masses, kernels.spread(weights))), 1)
+    particles = weights + np.maximum(masses - kernels.spread(weights), 0)
+    return _ratio(weights, particles), particles
+
+
+def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
+    return above / np.maximum(below, 1e-200)
+
+
+def _between(start: Any, end: Any, time: float) -> Any:
+    return (1 - time) * start + time * end
+
+
+def _bands(ends: np.ndarray, kernels: Kernels, count: int) -> list[np.ndarray]:
+    """Return layers that sum to the two functions: differences of blurs, and the widest blur."""
+    lengths = np.geomspace(1, max(kernels.extent / 4, 2), count + 1)[1:-1]
+    blurs = [ends, *(np.stack([kernels.smoothed(end, n) for end in ends]) for n in lengths)]
+    return [*(fine - coarse for fine, coarse in itertools.pairwise(blurs)), blurs[-1]]
+
+
+def _checked_functions(source: Any, target: Any, space: Any) -> tuple[np.ndarray, np.ndarray, Any]:
+    if isinstance(source, Cloud) or isinstance(target, Cloud):
+        raise InputError(
+            "source and target must be values on samples; for values on scattered points give "
+            "space=Cloud(points), and to move the points themselves use apps.morph.clouds"
+        )
+    first, second = checks.finite_array(source, "source"), checks.finite_array(target, "target")
+    if first.shape != second.shape:
+        raise InputError(
+            f"source has shape {first.shape} but target {second.shape}; "
+            "crop, pad or resample them to one shape"
+        )
+    check_space(space)
+    space = host_cloud(space, "space") if isinstance(space, Cloud) else space
+    dtype = np.result_type(first, second)
+    return first.astype(dtype), second.astype(dtype), histogram_space(space, first.shape, "source")
+
+
+def _kernels(space: Any, width: float | None, areas: Any) -> Kernels:
+    if width is not None and not 0.5 <= checks.positive(width, "width") <= _MOST_WIDTH:
+        raise InputError(f"width is {width}; give from 0.5 to {_MOST_WIDTH} sample spacings")
+    if isinstance(space, Grid):
+        if areas is not None:
+            raise InputError("areas is for scattered samples; a grid's cells are all alike")
+        return GridKernels(space, width or 1.0)
+    from remblai.lagrangian._scattered_kernels import ScatteredKernels
+
+    if areas is not None:
+        areas = checks.finite_array(areas, "areas").astype(float).ravel()
+        if areas.size != space.size or areas.min() <= 0:
+            raise InputError(f"areas must hold a positive number for each of {space.size} samples")
+    return ScatteredKernels(space, width or 1.5, areas)  # Random samples leave gaps.

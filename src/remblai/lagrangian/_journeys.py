@@ -1,0 +1,87 @@
+"""The entries of an optimal plan, as particles that travel along geodesics."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from remblai import exact
+from remblai._core.errors import InputError
+from remblai.results import Result
+from remblai.spaces.cloud import Cloud
+from remblai.spaces.grid import Grid
+from remblai.spaces.sphere import Sphere
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Journeys(Result):
+    """Particles on their way from one measure to another.
+
+    Attributes
+    ----------
+    masses
+        One for each particle. They sum to one.
+    origins, destinations
+        The flat index of each particle's cell or point, in the source and in the target.
+    starts, velocities
+        Where each sets out, and the tangent vector that takes it to its end.
+    """
+
+    masses: np.ndarray
+    origins: np.ndarray
+    destinations: np.ndarray
+    starts: np.ndarray
+    velocities: np.ndarray
+    on_sphere: bool = field(repr=False)
+
+    def positions(self, time: float) -> np.ndarray:
+        """Return where the particles are. On a periodic grid they may be beyond its ends."""
+        moves = time * self.velocities
+        if not self.on_sphere:
+            return self.starts + moves
+        angles = np.sqrt(np.einsum("nd,nd->n", moves, moves))[:, None]
+        return np.cos(angles) * self.starts + np.sinc(angles / np.pi) * moves
+
+
+def journeys(source: Any, target: Any, *, space: Any = None) -> Journeys:
+    """Pair two measures by `exact.transport`, and return the particles of the plan.
+
+    Examples
+    --------
+    >>> journeys(Cloud([0, 10]), Cloud([12, 4])).positions(0.5).ravel().tolist()
+    [2.0, 11.0]
+    """
+    check_space(space)
+    transport = exact.transport(source, target, space=space)
+    plan, (first, second) = transport.plan.to_sparse().tocoo(), transport.spaces
+    starts, ends = first.points[plan.row].astype(float), second.points[plan.col].astype(float)
+    velocities = ends - starts
+    if isinstance(space, Sphere):
+        velocities = _along_great_circles(starts, ends)
+    elif isinstance(space, Grid) and any(space.periodic):
+        lengths = np.multiply(space.shape, space.spacing)
+        velocities -= np.rint(velocities / lengths) * lengths * space.periodic
+    masses = plan.data / plan.data.sum(dtype=float)
+    return Journeys(masses, plan.row, plan.col, starts, velocities, isinstance(space, Sphere))
+
+
+def check_space(space: Any) -> None:
+    """Refuse a space in which particles have no straight lines or great circles to follow."""
+    if not (space is None or isinstance(space, Grid | Cloud | Sphere)):
+        raise InputError(
+            f"space must be a Grid, a Cloud or a Sphere, not {type(space).__name__}; "
+            "elsewhere, entropic.barycenter interpolates"
+        )
+
+
+def _along_great_circles(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """Return the tangent vectors that reach `ends`. Antipodes are joined by one fixed choice."""
+    axes, cosines = np.cross(starts, ends), np.einsum("nd,nd->n", starts, ends)
+    sines = np.linalg.norm(axes, axis=1)
+    # All great circles join antipodes, and rounding must not pick one. Neighbours get a like one.
+    opposite = (sines < 1e-9) & (cosines < 0)
+    poles = np.where(np.abs(starts[opposite, 2:]) < 0.9, [0.0, 0.0, 1.0], [1.0, 0.0, 0.0])
+    axes[opposite] = poles
+    headings = np.cross(axes, starts)
+    lengths = np.linalg.norm(headings, axis=1)
+    return headings * (np.arctan2(sines, cosines) / np.where(lengths > 0, lengths, 1))[:, None]
