@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING
 from remblai._core.lazy import lazy_attributes
 
 if TYPE_CHECKING:
-    from remblai.apps import blend, color, fluid, psf, registration, stipple
+    from remblai.apps import blend, brdf, color, fluid, morph, psf, registration, stipple
 
-__all__ = ["blend", "color", "fluid", "psf", "registration", "stipple"]
+__all__ = ["blend", "brdf", "color", "fluid", "morph", "psf", "registration", "stipple"]
 __getattr__ = lazy_attributes(
     __name__,
     {
+        "brdf": "brdf",
+        "morph": "morph",
         "fluid": "fluid",
         "stipple": "stipple",
         "psf": "psf",
