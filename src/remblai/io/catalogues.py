@@ -79,7 +79,7 @@ def _from_fits(source: Source) -> list[Column]:
                     "flux", hdu.header.get("BUNIT", ""), np.ravel(hdu.data).astype(float)
                 )
                 image = image._replace(values=image.values.reshape(hdu.shape))
-                return [axis, image] if (axis := spectral_axis(hdus, hdu, 1)) else [image]
+                return [axis, image] if (axis := spectral_axis(hdu, 1)) else [image]
     raise InputError(f"{source} holds no table and no spectrum")
 
 
@@ -91,21 +91,19 @@ def _from_astropy(table: Any) -> list[Column]:
     ]
 
 
-def spectral_axis(hdus: Any, hdu: Any, axis: int) -> Column | None:
+def spectral_axis(hdu: Any, axis: int) -> Column | None:
     """Return the wavelengths or frequencies along an image's FITS `axis`, if it has any."""
-    from astropy.wcs import WCS
-
-    header, pixels = hdu.header, np.arange(hdu.shape[-axis])
+    header, pixels = hdu.header, np.arange(1.0, hdu.shape[-axis] + 1)
     kind, unit = header.get(f"CTYPE{axis}", "").upper(), header.get(f"CUNIT{axis}", "")
     if f"CRVAL{axis}" not in header or not re.match(r"$|WAVE|AWAV|LAMBDA|LINEAR|FREQ|ENER", kind):
         return None
-    # The axis is evaluated in the header's own unit, which wcslib may not know how to spell.
-    plain = header.copy()
-    plain[f"CTYPE{axis}"] = "WAVE" + (kind[4:] if kind[4:] in ("-LOG", "-TAB") else "")
-    plain[f"CUNIT{axis}"] = "m"
-    if kind[4:5] == "-" and kind[4:] not in ("-LOG", "-TAB"):
+    if kind[4:5] == "-" and kind[4:] != "-LOG":
         raise InputError(f"the axis {kind} is not supported; give the wavelengths in a table")
-    (values,) = WCS(plain, hdus, fix=False).sub([axis]).wcs_pix2world(pixels, 0)
+    scale = header.get(f"CDELT{axis}", 1.0) * header.get(f"PC{axis}_{axis}", 1.0)
+    offsets = header.get(f"CD{axis}_{axis}", scale) * (pixels - header.get(f"CRPIX{axis}", 0.0))
+    start = header[f"CRVAL{axis}"]
+    # Greisen et al. (2006) define -LOG so; IRAF's DC-FLAG marks an axis linear in log10.
+    values = start * np.exp(offsets / start) if kind[4:] == "-LOG" else start + offsets
     return Column("wavelength", unit, 10**values if header.get("DC-FLAG") == 1 else values)
 
 

@@ -122,7 +122,7 @@ def _third_axis(source: Source) -> Column | None:
 
     with formats.reading(source), astropy_fits.open(source.path) as hdus:
         cubes = (hdu for hdu in hdus if hdu.is_image and len(hdu.shape) >= 3)
-        return next((catalogues.spectral_axis(hdus, hdu, 3) for hdu in cubes), None)
+        return next((catalogues.spectral_axis(hdu, 3) for hdu in cubes), None)
 
 
 def _headers(source: Source) -> list[Any]:

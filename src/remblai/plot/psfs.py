@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colorizer import Colorizer
-from matplotlib.figure import Figure, SubFigure
+from matplotlib.figure import SubFigure
 
 from remblai.apps.psf import ChromaticPSF, Comparison, StarMatch, moments
 from remblai.plot import panels
+from remblai.plot.figure import Figure
 
 _EXAMPLES = 6
 _ERRORS = {"pixels": "½ Σ squared pixel error", "size": "|ΔR² / R²|", "ellipticity": "|Δe|"}

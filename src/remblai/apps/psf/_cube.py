@@ -26,7 +26,6 @@ from remblai.results import Convergence
 from remblai.spaces.grid import Grid
 
 _MOST_PLANES, _MOST_CELLS, _MOST_VALUES, _MOST_ATOMS = 4096, 2**20, 2**27, 16
-_RECIPE = Recipe(n_steps=20, momentum=-0.5)
 _BLUR = 2.0
 _FEWEST_NODES = 24
 _SHAPE_WEIGHT = 3.0
@@ -72,10 +71,12 @@ def fit(
     pixel_scale, shape = arcseconds(pixel_scale), planes.shape[1:]
     chosen = np.unique(np.linspace(0, len(planes) - 1, max(8, 2 * n_atoms)).round().astype(int))
     if max_iter is None:
-        max_iter = int(np.clip(3e7 / (n_atoms * planes[chosen].size), 10, 100))
+        max_iter = int(np.clip(4e6 / (n_atoms * planes[0].size), 10, 100))
     positive = checks.unit_rows(np.maximum(planes[chosen], 0).reshape(len(chosen), -1))
     blur = max(_BLUR, max(shape) / 100)
-    mixer = Mixer(make_kernel(Grid(shape), blur, positive), _RECIPE)
+    # The fewer the planes, the more rests on the transport, and the more steps it can afford.
+    recipe = Recipe(n_steps=max(20, 160 // len(chosen)), momentum=-0.5)
+    mixer = Mixer(make_kernel(Grid(shape), blur, positive), recipe)
     nodes = _subdivided(fitted)
     curves = _bernstein(nodes, min(len(chosen) - 1, n_atoms + 1))
     on_planes = np.searchsorted(nodes, fitted)

@@ -11,7 +11,7 @@ from remblai.apps.psf import _bases, _sampling
 from remblai.apps.psf._light import distinct_order, nanometres
 from remblai.apps.psf._model import ChromaticPSF, arcseconds, mix
 
-_GALSIM_PLANES = 73  # GalSim interpolates linearly between planes, so it needs many.
+_GALSIM_PLANES = 145  # GalSim interpolates linearly between planes, so it needs many.
 
 
 def write_fits(
@@ -78,7 +78,9 @@ def to_galsim(model: ChromaticPSF, pixel_scale: Any, position: Any) -> Any:
     images = [galsim.ImageD(plane, scale=pixel_scale / model.subpixels) for plane in planes]
     if grid is None:
         return galsim.InterpolatedImage(images[0], x_interpolant="lanczos9")
-    return galsim.InterpolatedChromaticObject.from_images(images, grid, x_interpolant="lanczos9")
+    profile = galsim.InterpolatedChromaticObject.from_images(images, grid, x_interpolant="lanczos9")
+    # GalSim integrates only at the wavelengths of tables, and a bandpass may have just two.
+    return profile * galsim.SED(galsim.LookupTable(grid, np.ones(len(grid)), "linear"), "nm", "1")
 
 
 def one_position(position: Any) -> Any:

@@ -24,7 +24,7 @@ class Law(NamedTuple):
     dilation: float = 0.0
     """The PSF grows as this power of the wavelength."""
     blur: float = 0.0
-    """Jitter and diffusion, which do not grow: a Gaussian's σ, as a share of the PSF's width."""
+    """Jitter and the pixel, which do not grow: a Gaussian's σ, as a share of the PSF's width."""
     drifts: bool = False
     """Whether the whole PSF follows its centroid, as under refraction, or only its core does."""
     fading: float = -1.0
@@ -80,6 +80,7 @@ class Frame(NamedTuple):
     width: float
     drift: np.ndarray
     """The shift for a unit of `redness`."""
+    subpixels: int = 1
 
 
 class Optics:
@@ -99,12 +100,16 @@ class Optics:
         scales = frame.nodes**law.dilation / (frame.nodes**law.dilation).min()
         width = frame.width * np.sqrt((1 - law.blur**2) / scales.max())
         along = law.drifts * redness(frame.nodes)[:, None]
+        # Summing cells into pixels blurs too, and the law's blur is the whole.
+        variance = (law.blur * frame.width) ** 2 - bool(law.dilation) * (
+            frame.subpixels**2 - 1
+        ) / 12
         self.axes, strengths = [], []
         for side, centre, drift in zip(frame.shape, frame.centre, frame.drift, strict=True):
             cells = np.arange(side) - centre
             dilations = _sampling.sampler(centre + (cells - drift * along) / scales[:, None], side)
             variances, basis = _principal_shapes(cells / width)
-            smear = _sampling.gaussian_blur(law.blur * frame.width, side)
+            smear = _sampling.gaussian_blur(variance, side)
             self.axes.append(smear @ dilations @ basis / scales[:, None, None])
             strengths.append(variances)
         self.strengths = np.outer(*strengths)
@@ -132,12 +137,12 @@ class Optics:
 def _principal_shapes(places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Diagonalise the covariance expected of a PSF along an axis, at `places` in core widths.
 
-    It has rings on the scale of the core, a broad halo and a trace of finer detail, all fading
-    in the wings. Only the order of the variances matters in the end, as their sizes are learned.
+    It has rings on the scale of the core and a trace of finer detail, both fading in the wings.
+    Only the order of the variances matters in the end, as their sizes are learned.
     """
     gaps = np.minimum(np.abs(places[:, None] - places), 40)
-    rings, halo = np.exp(-(np.minimum(gaps / 1.25, 14) ** 2) / 2), np.exp(-((gaps / 5) ** 2) / 2)
+    rings = np.exp(-(np.minimum(gaps / 1.25, 14) ** 2) / 2)
     detail = 1e-3 * (1 + 2 * gaps + 4 / 3 * gaps**2) * np.exp(-2 * gaps)
     envelope = 1 / (1 + (places / 4) ** 2)
-    variances, basis = np.linalg.eigh(envelope[:, None] * (rings + halo + detail) * envelope)
+    variances, basis = np.linalg.eigh(envelope[:, None] * (rings + detail) * envelope)
     return np.maximum(variances / variances[-1], 1e-14), basis

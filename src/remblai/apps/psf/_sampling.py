@@ -22,13 +22,13 @@ def sampler(points: np.ndarray, side: int) -> np.ndarray:
     return taps @ np.eye(side)[np.clip(cells, 0, side - 1)]
 
 
-def gaussian_blur(sigma: float, side: int) -> np.ndarray:
-    """Return the matrix of a Gaussian blur. Built from its spectrum, it holds below a cell too."""
+def gaussian_blur(variance: float, side: int) -> np.ndarray:
+    """Return the matrix of a Gaussian blur. A variance may be tiny, or negative to sharpen."""
     from scipy.fft import dct
 
     frequencies = np.pi * np.arange(side) / side
     cosines = dct(np.eye(side), axis=0, norm="ortho")
-    return cosines.T * np.exp(-((sigma * frequencies) ** 2) / 2) @ cosines
+    return cosines.T * np.exp(np.clip(-variance * frequencies**2 / 2, -50, 1)) @ cosines
 
 
 def detector(offsets: np.ndarray, side: int, subpixels: int) -> np.ndarray:

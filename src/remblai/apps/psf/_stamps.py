@@ -36,6 +36,8 @@ class Sighting(NamedTuple):
     noises: np.ndarray
     """Each stamp's variance, in units of 1 / weights."""
     found: np.ndarray
+    ceiling: np.ndarray
+    """An image that no star of unit flux exceeds, whatever its colour and offset."""
 
 
 def checked_stamps(stars: Any, variance: Any, mask: Any) -> tuple[Stamps, np.dtype]:
@@ -99,13 +101,17 @@ def check_spectrum_count(spectra: np.ndarray, count: int) -> None:
 
 def look(stamps: Stamps) -> Sighting:
     """Find the typical star's width, and each star's centroid, rough flux and noise."""
+    from scipy.ndimage import maximum_filter
+
     sample = slice(None, None, -(-len(stamps.pixels) // _STACKED))
     masked = np.ma.array(stamps.pixels[sample], mask=stamps.weights[sample] == 0)
     typical = np.ma.median(masked, axis=0).filled(0)
     (centre,), (spread,) = _moments.adaptive(typical[None])
     if not np.isfinite(spread).all():
         raise InputError("the stamps show no star in common; centre one on each, less the sky")
-    variance = max(np.trace(spread) / 2, 0.3)
+    width = float(np.sqrt(max(np.trace(spread) / 2, 0.25)))
+    # A narrower window would pull an undersampled star's centroid towards a pixel's centre.
+    variance = max(width, 1.5) ** 2
     parts = [
         _centroids(Stamps(stamps.pixels[rows], stamps.weights[rows]), centre, variance)
         for rows in spans(len(stamps.pixels), CHUNK)
@@ -116,9 +122,10 @@ def look(stamps: Stamps) -> Sighting:
     found = near & (heights * np.sqrt(precisions) > _FAINTEST * np.sqrt(noises))
     if not found.any():
         raise InputError("no stamp shows a star above the noise; centre one on each, less the sky")
-    return Sighting(
-        float(np.sqrt(variance)), centres, 2 * np.pi * variance * heights, noises, found
-    )
+    fluxes = np.pi * (variance + width**2) * heights
+    reach = int(np.abs(centres[found] - centre).max()) + 2
+    ceiling = 3 * maximum_filter(np.abs(typical), 2 * reach + 1) / np.median(fluxes[found])
+    return Sighting(width, centres, fluxes, noises, found, ceiling)
 
 
 def _centroids(stamps: Stamps, start: np.ndarray, variance: float) -> tuple[np.ndarray, ...]:

@@ -18,7 +18,7 @@ from remblai.apps.psf._stamps import Stamps
 _NODE_STEP, _MOST_NODES = 0.04, 32
 _FAINT_TAIL = 1e-3
 _LEAST_COLOUR_SPREAD = 0.01
-_RESOLVED_WIDTH = 1.4
+_RESOLVED_WIDTH = 1.25
 _MOST_DEGREE, _MOST_BLOCK_VALUES = 6, 2**26
 _QUIETEST = 1e-4
 """No star is trusted to less than this share of its peak, however clean it looks."""
@@ -97,12 +97,18 @@ def prepare(
         offsets = _offsets.checked(offsets, count, stamps.pixels.shape[1:])[found]
     split = _offsets.split_centroids(sighting.centres[found], features, modes, offsets)
     centre = (split.centre + 0.5) * subpixels - 0.5
-    frame = Frame(nodes, shape, centre, sighting.width * subpixels, split.drift * subpixels)
+    frame = Frame(
+        nodes, shape, centre, sighting.width * subpixels, split.drift * subpixels, subpixels
+    )
 
     fluxes = sighting.fluxes[found]
     peaks = fluxes / (2 * np.pi * sighting.width**2)
     noises = sighting.noises[found] + (0.003 * peaks) ** 2 * stamps.weights.mean(axis=(1, 2))
-    state = State(fluxes, split.offsets, stamps.weights / noises[:, None, None], stamps.pixels)
+    weights = stamps.weights / noises[:, None, None]
+    # One cosmic ray in the first model would make every other star the outlier at its pixel.
+    excess = stamps.pixels - fluxes[:, None, None] * sighting.ceiling
+    weights *= excess * np.sqrt(weights) < _OUTLIER
+    state = State(fluxes, split.offsets, weights, stamps.pixels)
     rejected = tuple(np.flatnonzero(~found).tolist())
     survey = Survey(stamps, shares, terms, field, frame, subpixels, split.traits, rejected)
     return survey, state

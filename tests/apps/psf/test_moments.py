@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+
+from oracles.telescope import weighted_shape
+from remblai import InputError
+from remblai.apps import psf
+
+
+@pytest.mark.parametrize("sigma", [None, np.inf])
+def test_a_gaussian_has_its_covariance(sigma):
+    y, x = np.mgrid[:50, :60] - np.array([22.3, 31.6])[:, None, None]
+    xx, xy, yy = 9.0, 2.0, 5.0
+    image = np.exp(-(yy * x**2 - 2 * xy * x * y + xx * y**2) / (2 * (xx * yy - xy**2)))
+    found = psf.moments(image, sigma=sigma)
+    np.testing.assert_allclose([found.size, found.e1, found.e2], [14, 4 / 14, 4 / 14], rtol=1e-6)
+    np.testing.assert_allclose(found.centre, [22.3, 31.6], rtol=1e-6)
+
+
+def test_weighted_moments_match_the_plain_sums(cube):
+    found = psf.moments(cube, sigma=6)
+    np.testing.assert_allclose(
+        [found.size, found.e1, found.e2], weighted_shape(cube, 6), atol=1e-11
+    )
+
+
+def test_moments_match_galsim(cube):
+    galsim = pytest.importorskip("galsim")
+    sheared = galsim.Moffat(3, fwhm=5).shear(g1=0.1, g2=-0.2).shift(0.7, -1.2)
+    for array in (cube[0], cube[-1], sheared.drawImage(nx=48, ny=40, scale=1, dtype=float).array):
+        image, ours = galsim.ImageD(array.copy(), scale=1), psf.moments(array)
+        theirs = image.FindAdaptiveMom()
+        shape = theirs.observed_shape
+        assert ours.size * np.sqrt(1 - shape.e**2) == pytest.approx(
+            2 * theirs.moments_sigma**2, 1e-4
+        )
+        assert (ours.e1, ours.e2) == pytest.approx((shape.e1, shape.e2), abs=1e-5)
+        plain, theirs = psf.moments(array, sigma=np.inf), galsim.utilities.unweighted_shape(image)
+        assert (plain.size, plain.e1, plain.e2) == pytest.approx(
+            (theirs["rsqr"], theirs["e1"], theirs["e2"]), abs=1e-9
+        )
+
+
+def test_an_empty_image_is_named(cube):
+    with pytest.raises(InputError, match="image 1 has no source"):
+        psf.moments([cube[0], 0 * cube[0]])
