@@ -58,9 +58,9 @@ def scaling_step(xp, kernels, atoms, weights, scalings):
     return barycenters[:, None] / smoothed, barycenters
 
 
-def best_over_batches(evaluate, problem):
+def best_over_batches(evaluate, problem, batch_cells=BATCH_CELLS):
     """Return the best time of `evaluate(batches)` over the batch sizes, and its loss."""
-    sizes = {max(1, round(cells / problem.atoms.size)) for cells in BATCH_CELLS}
+    sizes = {max(1, round(cells / problem.atoms.size)) for cells in batch_cells}
     batchings = (spans(len(problem.data), size) for size in sizes)
     return min(best_time(partial(evaluate, batches), repeats=3) for batches in batchings)
 
@@ -70,13 +70,13 @@ def time_remblai(problem):
     return best_time(lambda: float(remblai.learn.objective(*problem[:3], **options)[0]))
 
 
-def time_torch(problem):
+def time_torch(problem, device="cpu", batch_cells=BATCH_CELLS):
     import torch
 
     torch.set_flush_denormal(True)  # Before any thread starts, so that all inherit it.
     torch.set_num_threads(thread_count())
-    data, atoms, weights = map(torch.from_numpy, problem[:3])
-    kernels = list(map(torch.from_numpy, axis_kernels(problem)))
+    data, atoms, weights = (torch.tensor(array, device=device) for array in problem[:3])
+    kernels = [torch.tensor(kernel, device=device) for kernel in axis_kernels(problem)]
     atoms.requires_grad_()
     weights.requires_grad_()
 
@@ -89,10 +89,10 @@ def time_torch(problem):
                 scalings, barycenters = scaling_step(torch, kernels, atoms, shares, scalings)
             loss = ((barycenters - data[batch]) ** 2).sum() / 2
             loss.backward()
-            total += loss.item()
-        return total
+            total += loss.detach()
+        return total.item()
 
-    return best_over_batches(evaluate, problem)
+    return best_over_batches(evaluate, problem, batch_cells)
 
 
 def time_jax(problem):

@@ -10,12 +10,19 @@ _MOST_VALUES = 2**25
 _TOLERATED_GROWTH = 1.5
 
 
+def cycle_length(n_steps: int) -> int:
+    """Return how many plain steps to take between two jumps, after `n_steps` in all.
+
+    Jumps can keep undoing what plain steps achieve. They grow rarer, so that those prevail.
+    """
+    return 4 << max(0, n_steps.bit_length() - 8) // 2
+
+
 class Anderson:
     """Jumps to the combination of recent images g(x) whose residuals cancel best.
 
     No variable jumps by more than `max_jump`, and a jump that makes the residual grow is undone.
-    Histories hold differences, for which float32
-    is enough, and are shorter for large problems.
+    Histories hold differences, for which float32 is enough, and are shorter for large problems.
     """
 
     def __init__(self, max_jump: float, memory: int = 8) -> None:

@@ -147,8 +147,7 @@ def _setting(
     tol, max_iter = checks.positive(tol, "tol"), checks.whole_number(max_iter, "max_iter")
     kernel = solver_kernel(space, blur, model)
     debias = bool(debias) and kernel.shape[0] == kernel.shape[1]
-    cycle = min(_fixed_point.CYCLE, max_iter)
-    recipe = Recipe(cycle, debias, _fixed_point.MOMENTUM, damping_for(blur, reach))
+    recipe = Recipe(max_iter, debias, _fixed_point.MOMENTUM, damping_for(blur, reach))
     if isinstance(space, Mesh) and not debias:  # Else mass would gather where vertices do.
         kernel = Weighted(kernel, 0.0, _log_sizes(space, model))
     rungs = list(_ladder.rungs(space, space, space.diameter, blur, model))
@@ -156,9 +155,7 @@ def _setting(
     # Plain steps restore the coarsest detail first, so we take a number that suits the tolerance.
     resolved = isinstance(space, Grid) and blur <= min(space.spacing)
     n_sharp = (
-        0
-        if resolved or tol < _TO_THE_LIMIT
-        else min(round(0.05 / min(tol, 3e-3)), max_iter - cycle)
+        0 if resolved or tol < _TO_THE_LIMIT else min(round(0.05 / min(tol, 3e-3)), max_iter // 8)
     )
     return Setting(kernel, rungs, recipe, blur, space.diameter, tol, max_iter, n_sharp)
 

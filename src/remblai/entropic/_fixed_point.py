@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from remblai._core.arrays import Array, log_masses, log_sum_exp, namespace
 from remblai._core.progress import progress
-from remblai._numerics.anderson import Anderson
+from remblai._numerics.anderson import Anderson, cycle_length
 from remblai.entropic import _loop
 from remblai.entropic._kernel import Kernel
 from remblai.entropic._ladder import Rung
@@ -14,8 +14,6 @@ from remblai.entropic._loop import Mixture, Recipe, Revision, State
 from remblai.entropic._stopping import DistanceToLimit
 from remblai.results import Convergence
 
-CYCLE = 4
-"""Steps between two extrapolations."""
 MOMENTUM = -0.4
 """With debiasing, the smoothest modes ring at −0.5 and diverge beyond it."""
 _CYCLES_PER_RUNG = 40
@@ -48,15 +46,17 @@ def solve(
             state = _loop.advance(kernel, mixture, state, recipe.at(step), sharpener)
             report.update(step, f"step {step}")
         cycles = _cycles(kernel, mixture, recipe, state, sharpener or (_hold if n_sharp else None))
-        for n_steps in range(recipe.n_steps, setting.max_iter - n_sharp + 1, recipe.n_steps):
-            state, violation = next(cycles)
+        for n_steps, state, violation in cycles:
             if distance.is_due(n_steps):
                 distance.observe(
                     n_steps, unit(kernel.softmin(state.log_p) if creeps else state.log_p), violation
                 )
             if not creeps:
                 distance.glance(violation)
-            if distance.error <= setting.tol:
+            if (
+                distance.error <= setting.tol
+                or n_sharp + n_steps + cycle_length(n_steps) > setting.max_iter
+            ):
                 break
             report.update(
                 n_sharp + n_steps, f"step {n_sharp + n_steps}, error {distance.error:.1g}"
@@ -90,7 +90,7 @@ def _annealed_start(setting: Setting, mixture: Mixture) -> State:
         coarse = Mixture(atoms, log_masses(atoms), mixture.weights)
         recipe = setting.recipe._replace(debias=False, damping=damping)
         cycles = _cycles(rung.kernel, coarse, recipe, start(rung.kernel))
-        for state, violation in itertools.islice(cycles, _CYCLES_PER_RUNG):  # noqa: B007
+        for _, state, violation in itertools.islice(cycles, _CYCLES_PER_RUNG):  # noqa: B007
             if violation <= setting.tol / 4:
                 break
         psi = rung.lift((coarse.log_atoms + state.u) * damping)
@@ -102,20 +102,22 @@ def _annealed_start(setting: Setting, mixture: Mixture) -> State:
 
 def _cycles(
     kernel: Kernel, mixture: Mixture, recipe: Recipe, state: State, revise: Revision | None = None
-) -> Iterator[tuple[State, float]]:
+) -> Iterator[tuple[int, State, float]]:
     """Run the recipe again and again, extrapolating (beta, c) in between.
 
-    With each state comes the L1 distance between the barycenter and the plans' marginals.
+    Yield the steps so far, the state, and the L1 distance from the plans' marginals to their goal.
     """
     xp, anderson = namespace(state.beta), Anderson(max_jump=5.0)
-    point = xp.concat([state.beta, state.c], axis=1)
+    point, n_steps = xp.concat([state.beta, state.c], axis=1), 0
     while True:
         old = State(None, point[:, :-1, :], point[:, -1:, :], None)
         state = _loop.advance(kernel, mixture, old, recipe.at(0), revise)
         violation = _violation(old.beta, state, mixture.weights, recipe.damping)
-        for _ in range(recipe.n_steps - 1):
+        length = min(cycle_length(n_steps), recipe.n_steps)
+        for _ in range(length - 1):
             state = _loop.advance(kernel, mixture, state, recipe, revise)
-        yield state, violation
+        n_steps += length
+        yield n_steps, state, violation
         image = xp.concat([state.beta, state.c], axis=1)
         point = anderson.propose(image, (image - point) * xp.sqrt(unit(state.log_p)))
 

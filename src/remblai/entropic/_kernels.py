@@ -1,5 +1,7 @@
 """Choose the kernel for a space, a blur and a kind of array."""
 
+from importlib.util import find_spec
+
 import numpy as np
 
 from remblai._core import checks
@@ -71,6 +73,15 @@ def _device_kernel(space: Space, target: Space, gamma: float, model: Array) -> K
         costs = like(space.costs, model)
         return PortablePairKernel(lambda i, j: costs[i, j], space.costs.shape, gamma)
     if isinstance(space, Grid) and space == target:
+        if (
+            str(model.device).startswith("cuda")
+            and hasattr(model, "detach")
+            and find_spec("triton")
+        ):
+            from remblai.entropic._cuda.kernel import FusedGridKernel, is_sound
+
+            if is_sound(model.device):
+                return FusedGridKernel(space, gamma, model)
         return PortableGridKernel(space, gamma, model)
     rows, columns = (like(to_numpy(end.points), model) for end in (space, target))
     return PortablePairKernel(

@@ -12,12 +12,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from remblai._core.arrays import Array, log_masses, log_sum_exp, namespace
-from remblai._numerics.anderson import Anderson
+from remblai._numerics.anderson import Anderson, cycle_length
 from remblai.entropic._kernel import Kernel
 from remblai.results import Convergence
 
-_CYCLE = 4
-"""Steps between two extrapolations."""
 _OVERSHOOT = 0.7
 
 
@@ -65,10 +63,10 @@ def solve(
         wanted = log_b - g * goal.leak
         error = _misplaced(wanted, (g - fresh) / goal.damping)
         watch(n_steps, error)
-        if error <= goal.tol or n_steps + _CYCLE > goal.max_iter:
+        if error <= goal.tol or n_steps + cycle_length(n_steps) > goal.max_iter:
             return Potentials(f, g, Convergence(error <= goal.tol, n_steps, error))
         image = _overshoot(g, fresh)
-        for _ in range(_CYCLE - 1):
+        for _ in range(cycle_length(n_steps) - 1):
             f = _overshoot(f, best_f(image))
             image, n_steps = _overshoot(image, best_g(f)), n_steps + 1
         if goal.leak:

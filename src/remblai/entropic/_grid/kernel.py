@@ -74,7 +74,9 @@ class GridKernel(SeparableKernel):
     def _replay(
         self, routine: Routine, settings: Hashable, arrays: tuple[np.ndarray, ...], block: str
     ) -> Session:
-        program = record(routine, settings, tuple(array.shape for array in arrays))
+        program = record(
+            routine, settings, tuple(array.shape for array in arrays), self.tape_values()
+        )
         memory, scratch = self._memory(block, program.n_values), self._scratch()
         for stage in program.stages:
             for slot, array in zip(stage.inputs, arrays, strict=True):

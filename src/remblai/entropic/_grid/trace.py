@@ -28,7 +28,7 @@ class Slot:
     shape: Shape
     start: int = -1
 
-    def view(self, memory: np.ndarray) -> np.ndarray:
+    def view(self, memory: Any) -> Any:
         """Return the array."""
         return memory[self.start : self.start + math.prod(self.shape)].reshape(self.shape)
 
@@ -115,8 +115,12 @@ class _Symbol:
 class _Recorder(Kernel):
     """The kernel and the array namespace of symbols."""
 
-    def __init__(self) -> None:
+    def __init__(self, tape_values: int) -> None:
         self.calls: list[_Call] = []
+        self._tape_values = tape_values
+
+    def tape_values(self) -> int:
+        return self._tape_values
 
     def emit(
         self, operation: int, shape: Shape, operands: Any, a: float = 0, b: float = 0
@@ -146,9 +150,11 @@ class _Recorder(Kernel):
 
 
 @lru_cache(maxsize=32)
-def record(routine: Routine, settings: Hashable, shapes: tuple[Shape, ...]) -> Program:
+def record(
+    routine: Routine, settings: Hashable, shapes: tuple[Shape, ...], tape_values: int
+) -> Program:
     """Record `routine` for arrays of the given three-axis shapes."""
-    recorder, inputs = _Recorder(), [Slot(shape) for shape in shapes]
+    recorder, inputs = _Recorder(tape_values), [Slot(shape) for shape in shapes]
     session = routine(recorder, settings, *(_Symbol(recorder, s.shape, 1.0, s) for s in inputs))
     stages, yielded = [], next(session)
     while True:
