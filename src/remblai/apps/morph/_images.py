@@ -4,9 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from remblai import flow
+from remblai import flow, lagrangian
+from remblai._core import checks
 from remblai.apps.morph._pictures import checked_pictures
 from remblai.lagrangian._frames import checked_times, sequence
+from remblai.spaces.grid import Grid
+from remblai.spaces.resolve import histogram_space
+
+_MOST_FOR_PARTICLES = 2**14
 
 
 def images(source: Any, target: Any, times: Any) -> np.ndarray:
@@ -25,13 +30,35 @@ def images(source: Any, target: Any, times: Any) -> np.ndarray:
     array([[0., 3., 0.]])
     """
     source, target = checked_pictures(source, target)
+    return _along_map(source, target, times, Grid(source.shape[:2]))
+
+
+def histograms(source: Any, target: Any, times: Any, *, space: Grid | None = None) -> np.ndarray:
+    """Return the signals, images or volumes between two, by the method that suits their size.
+
+    That is `lagrangian.interpolate` for small ones, and the Monge map for large ones.
+
+    Examples
+    --------
+    >>> histograms([2, 0, 0], [0, 0, 4], 0.5)
+    array([0., 3., 0.])
+    """
+    source, target = checks.masses(source, "source"), checks.masses(target, "target")
+    grid = histogram_space(space, source.shape, "source")
+    if grid.size <= _MOST_FOR_PARTICLES or grid.ndim == 1 or source.shape != target.shape:
+        return lagrangian.interpolate(source, target, times, space=grid)
+    return _along_map(source, target, times, grid)
+
+
+def _along_map(source: np.ndarray, target: np.ndarray, times: Any, grid: Grid) -> np.ndarray:
     checked_times(times, source.size)
     if not (source.any() and target.any()):
         return sequence(source, target, times, lambda time: (1 - time) * source + time * target)
     first, second = (
-        np.moveaxis(np.atleast_3d(end), 2, 0).astype(float) for end in (source, target)
+        np.moveaxis(end.reshape(*grid.shape, -1), -1, 0).astype(float, order="C")
+        for end in (source, target)
     )
-    moved = flow.back_and_forth(first.sum(axis=0), second.sum(axis=0))
+    moved = flow.back_and_forth(first.sum(axis=0), second.sum(axis=0), space=grid)
 
     def between(time: float) -> np.ndarray:
         # The two agree in brightness, but each brings its own colours and finest detail.

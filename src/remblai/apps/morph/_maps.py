@@ -1,0 +1,48 @@
+"""The geometry of equirectangular maps."""
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+
+def solid_angles(height: int) -> np.ndarray:
+    """Return the solid angle of a pixel in each row, up to a factor."""
+    return np.sin((np.arange(height) + 0.5) * np.pi / height)
+
+
+def pixel_directions(shape: tuple[int, ...]) -> np.ndarray:
+    """Return the pixels' directions, shaped (3, h, w)."""
+    polar, around = np.ix_(*((np.arange(n, dtype=np.float32) + 0.5) * (np.pi / n) for n in shape))
+    parts = np.sin(polar) * np.cos(2 * around), np.sin(polar) * np.sin(2 * around), np.cos(polar)
+    return np.stack(np.broadcast_arrays(*parts))
+
+
+def pixels_of(directions: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Return the rows and columns of directions, given along the first axis."""
+    x, y, z = directions
+    polar, around = np.arctan2(np.sqrt(x * x + y * y), z), np.pi + np.arctan2(-y, -x)
+    return np.stack([polar * (shape[0] / np.pi) - 0.5, around * (shape[1] / 2 / np.pi) - 0.5])
+
+
+def rotated(vectors: np.ndarray, rotations: np.ndarray) -> np.ndarray:
+    """Apply Rodrigues' formula to vectors along the first axis."""
+    angles = np.sqrt((rotations * rotations).sum(axis=0)) + 1e-20
+    axes, cosines = rotations / angles, np.cos(angles)
+    sideways = axes[[1, 2, 0]] * vectors[[2, 0, 1]] - axes[[2, 0, 1]] * vectors[[1, 2, 0]]
+    along = (axes * vectors).sum(axis=0) * (1 - cosines)
+    return vectors * cosines + sideways * np.sin(angles) + axes * along
+
+
+def overlaps(count: int, n: int) -> np.ndarray:
+    """Return the share of each of `n` cells that lies in each of `count` larger ones."""
+    edges = np.clip(np.linspace(0, n, count + 1)[:, None] - np.arange(n), 0, 1)
+    return np.diff(edges, axis=0)
+
+
+def blurred(masses: np.ndarray) -> np.ndarray:
+    """Blur a coarse map over one row's height, which near the poles is many columns."""
+    height, width = masses.shape[:2]
+    lengths = width / (2 * height) / solid_angles(height)
+    rows = [
+        gaussian_filter1d(row, n, 0, mode="wrap") for row, n in zip(masses, lengths, strict=True)
+    ]
+    return gaussian_filter1d(np.stack(rows), 1.0, 0)
