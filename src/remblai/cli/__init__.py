@@ -18,6 +18,7 @@ COMMANDS = (
     "decode",
     "coordinates",
     "barycenter",
+    "morph",
     "psf",
     "recolor",
     "align",

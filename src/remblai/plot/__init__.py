@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from remblai.plot.alignments import alignment
     from remblai.plot.cells import diagram
     from remblai.plot.dictionaries import coordinates, dictionary
+    from remblai.plot.flows import flux, frames, monge_map
     from remblai.plot.palettes import recoloring
     from remblai.plot.particles import fluid, stipple
     from remblai.plot.psfs import psf, psf_stars
@@ -18,6 +19,9 @@ __all__ = [
     "diagram",
     "dictionary",
     "fluid",
+    "flux",
+    "frames",
+    "monge_map",
     "psf",
     "psf_stars",
     "recoloring",
@@ -28,6 +32,9 @@ __getattr__ = lazy_attributes(
     __name__,
     {
         "diagram": "cells",
+        "flux": "flows",
+        "frames": "flows",
+        "monge_map": "flows",
         "fluid": "particles",
         "stipple": "particles",
         "psf": "psfs",
