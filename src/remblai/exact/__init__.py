@@ -8,9 +8,19 @@ if TYPE_CHECKING:
     from remblai.exact._assign import assign
     from remblai.exact._auction import auction
     from remblai.exact._marginals import JointPlan, barycenter, multimarginal
+    from remblai.exact._speed import is_slow
     from remblai.exact._transport import partial, transport
 
-__all__ = ["JointPlan", "assign", "auction", "barycenter", "multimarginal", "partial", "transport"]
+__all__ = [
+    "JointPlan",
+    "assign",
+    "auction",
+    "barycenter",
+    "is_slow",
+    "multimarginal",
+    "partial",
+    "transport",
+]
 __getattr__ = lazy_attributes(
     __name__,
     {
@@ -18,6 +28,7 @@ __getattr__ = lazy_attributes(
         "assign": "_assign",
         "auction": "_auction",
         "barycenter": "_marginals",
+        "is_slow": "_speed",
         "multimarginal": "_marginals",
         "partial": "_transport",
         "transport": "_transport",

@@ -1,0 +1,110 @@
+"""Read the inputs of ``remblai distance``: histograms, points, or densities on a mesh."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import remblai
+from remblai._core.errors import InputError
+from remblai.cli import reports
+from remblai.io import arrays, formats, tables
+from remblai.io.contents import Ink, Source
+
+_FEW_ROWS = 8  # So short a table of two or three columns could as well be a grid as points.
+
+
+class Measures(NamedTuple):
+    """Histograms on `space`, or clouds if that is None."""
+
+    items: Any
+    space: Any
+    names: tuple[str, ...]
+    clipped: float = 0.0
+
+    @property
+    def cells(self) -> int:
+        """The most cells or points in one of them."""
+        return int(max(item.size for item in self.items))
+
+
+def on_grid(inputs: list[Path], ndim: int | None, ink: Ink, fill: float | None) -> Measures:
+    """Read one histogram from each file, or several if `ndim` makes the files stacks."""
+    data = remblai.io.read_histograms(inputs, ndim=ndim, ink=ink, fill=fill)
+    reports.describe(data)
+    return Measures(data.masses, data.space, data.names, data.clipped)
+
+
+def on_mesh(inputs: list[Path], surface: Path) -> Measures:
+    """Read densities on the vertices of a surface."""
+    from remblai.io import meshes
+
+    mesh = remblai.io.read_mesh(surface)
+    masses, clipped = meshes.read_densities(inputs, mesh)
+    reports.remark(
+        f"Read {len(masses)} densities on {mesh.size} vertices{reports.clipping(clipped)}."
+    )
+    return Measures(masses, mesh, tuple(map(str, formats.sources(inputs))), clipped)
+
+
+def as_clouds(inputs: list[Path]) -> Measures:
+    """Read the points of each file."""
+    names = tuple(map(str, formats.sources(inputs)))
+    clouds = [remblai.io.read_cloud(name) for name in names]
+    for name, cloud in zip(names, clouds, strict=True):
+        if cloud.ndim != clouds[0].ndim:
+            raise InputError(
+                f"{name} has {cloud.ndim} coordinates but {names[0]} has {clouds[0].ndim}; "
+                "make them agree"
+            )
+    reports.remark(f"Read {len(clouds)} sets of points in {clouds[0].ndim}-D.")
+    return Measures(clouds, None, names)
+
+
+def hold_points(inputs: list[Path]) -> bool:
+    """Tell points from grids, and refuse tables that could well be either."""
+    from remblai.io import clouds
+
+    sources = formats.sources(inputs)
+    if any(formats.has_suffix(source.path, clouds.POINTS_ONLY) for source in sources):
+        return True
+    found = []
+    for source in sources:
+        if not formats.has_suffix(source.path, (*tables.READS, *arrays.READS)):
+            return False
+        values, names = _table(source)
+        if {"x", "y"} <= set(names):
+            return True
+        if values.ndim != 2 or values.shape[1] not in (2, 3):
+            return False
+        found.append(values)
+
+    (rows, columns), is_one_shape = found[0].shape, len({table.shape for table in found}) == 1
+    if is_one_shape and rows <= columns:
+        return False
+    if columns == 2 and rows > 2 and all(_is_monotone(table[:, 0]) for table in found):
+        raise InputError(
+            f"{sources[0]} could be points, or positions beside a signal's values; "
+            "give --points, or keep the values alone, evenly spaced"
+        )
+    if is_one_shape and rows <= _FEW_ROWS and min(table.min() for table in found) >= 0:
+        raise InputError(
+            f"{sources[0]} could be {rows} points or a grid of {rows} x {columns}; "
+            "give --points or --ndim 2"
+        )
+    return True
+
+
+def _table(source: Source) -> tuple[np.ndarray, list[str]]:
+    from remblai.io.clouds import plain_names
+
+    if formats.has_suffix(source.path, arrays.READS):
+        return formats.read(source).values, []
+    with formats.reading(source):
+        table = tables.read_table(source)
+    return table.values, plain_names(table)
+
+
+def _is_monotone(values: np.ndarray) -> bool:
+    steps = np.diff(values)
+    return bool((steps > 0).all() or (steps < 0).all())
