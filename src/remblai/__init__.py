@@ -20,6 +20,7 @@ if TYPE_CHECKING:
         plot,
         semidiscrete,
         sliced,
+        tangent,
     )
     from remblai.results import Barycenter, Convergence, Plan, Transport
     from remblai.spaces.cloud import Cloud
@@ -56,6 +57,7 @@ __all__ = [
     "plot",
     "semidiscrete",
     "sliced",
+    "tangent",
 ]
 
 _HOMES = {

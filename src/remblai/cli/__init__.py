@@ -18,6 +18,7 @@ COMMANDS = (
     "decode",
     "coordinates",
     "barycenter",
+    "distance",
     "morph",
     "psf",
     "recolor",

@@ -12,12 +12,14 @@ if TYPE_CHECKING:
     from remblai.plot.palettes import recoloring
     from remblai.plot.particles import fluid, stipple
     from remblai.plot.psfs import psf, psf_stars
+    from remblai.plot.transports import distances, transport
 
 __all__ = [
     "alignment",
     "coordinates",
     "diagram",
     "dictionary",
+    "distances",
     "fluid",
     "flux",
     "frames",
@@ -26,11 +28,14 @@ __all__ = [
     "psf_stars",
     "recoloring",
     "stipple",
+    "transport",
 ]
 
 __getattr__ = lazy_attributes(
     __name__,
     {
+        "distances": "transports",
+        "transport": "transports",
         "diagram": "cells",
         "flux": "flows",
         "frames": "flows",
