@@ -13,8 +13,7 @@ from remblai.io import arrays, formats, ply, shapes, tables
 from remblai.io.contents import Contents, PathLike, Source, shape_text
 from remblai.spaces.cloud import Cloud
 
-_SCANS = (".xyz", ".pts", ".asc", ".xyzn", ".xyzrgb")
-POINTS_ONLY = (*shapes.READS, *_SCANS)
+POINTS_ONLY = (*shapes.READS, *shapes.SCANS)
 """The endings of files that can hold nothing but points, unlike arrays and tables."""
 READS = (*POINTS_ONLY, *tables.READS, *arrays.READS)
 WRITES = (".ply", ".obj", ".off", ".xyz", ".pts", ".npy", *tables.WRITES)
@@ -60,7 +59,7 @@ def _from_table(table: tables.Table, source: Source) -> tuple[np.ndarray, dict[s
     places = table.values
     if names:
         places = places[:, [name not in _MASS_NAMES for name in names]]
-    if formats.has_suffix(source.path, _SCANS):
+    if formats.has_suffix(source.path, shapes.SCANS):
         places = places[:, :3]
     return _unnamed(places, source), columns
 

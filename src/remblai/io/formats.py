@@ -10,7 +10,7 @@ from types import ModuleType
 
 from remblai._core import checks
 from remblai._core.errors import InputError
-from remblai.io import arrays, fits, images, nifti, tables
+from remblai.io import arrays, fits, images, nifti, shapes, tables
 from remblai.io.contents import Contents, Ink, PathLike, Source
 
 # Each has the suffixes READS and WRITES, read(source) and write(path, contents).
@@ -63,11 +63,15 @@ def one_source(path: PathLike, suffixes: Sequence[str] | None = None) -> Source:
 def _folder(folder: Path) -> list[Path]:
     files = [file for file in folder.iterdir() if file.is_file() and not file.name.startswith(".")]
     binary = [suffix for module in _FORMATS if module is not tables for suffix in module.READS]
-    # Text beside pictures or arrays is notes or labels.
-    for suffixes in (binary, (".csv", ".tsv"), tables.READS):
-        if chosen := [file for file in files if has_suffix(file, suffixes)]:
-            return sorted(chosen, key=_natural_order)
-    raise InputError(f"the folder {folder} holds no pictures, arrays or tables")
+    grids, sheets, texts, points = (
+        [file for file in files if has_suffix(file, suffixes)]
+        for suffixes in (binary, (".csv", ".tsv"), tables.READS, (*shapes.READS, *shapes.SCANS))
+    )
+    # Text beside pictures or arrays is notes or labels, and a mesh among tables is their surface.
+    chosen = max(grids or sheets or texts, points, key=len)
+    if not chosen:
+        raise InputError(f"the folder {folder} holds no pictures, arrays, tables or points")
+    return sorted(chosen, key=_natural_order)
 
 
 def _natural_order(path: Path) -> tuple[list[str | int], str]:

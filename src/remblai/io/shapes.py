@@ -13,6 +13,8 @@ from remblai._core.errors import InputError
 from remblai.io import ply
 
 READS = (".ply", ".obj", ".off", ".stl")
+SCANS = (".xyz", ".pts", ".asc", ".xyzn", ".xyzrgb")
+"""Tables whose first three columns are points."""
 
 _NO_FACES = np.zeros((0, 3), np.int64)
 
