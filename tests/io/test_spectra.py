@@ -81,4 +81,4 @@ def test_public_spectra_and_bandpasses(data):
     np.testing.assert_allclose(stars.values[0], raw["nflam"] * raw["lambda"] / 10)
     for name in ("Euclid-VIS.ecsv", "Euclid_VIS.vis.dat"):
         wavelengths, throughput = io.read_bandpass(data / "psf" / name, unit="Angstrom")
-        assert 700 < np.average(wavelengths, weights=throughput) < 730
+        assert np.interp([450, 700, 1000], wavelengths, throughput).round().tolist() == [0, 1, 0]

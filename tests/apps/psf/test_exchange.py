@@ -56,7 +56,8 @@ def test_a_fits_cube_has_a_wcs_that_astropy_reads(model, tmp_path, chosen):
 def test_galsim_draws_the_same_star(model):
     galsim = pytest.importorskip("galsim")
     band = galsim.Bandpass(galsim.LookupTable([560, 880], [1, 0.5], "linear"), "nm")
-    sed = galsim.SED(galsim.LookupTable([500, 1000], [3, 1], "linear"), "nm", "flambda")
+    samples = np.linspace(500, 1000, 101)
+    sed = galsim.SED(galsim.LookupTable(samples, 5 - samples / 250, "linear"), "nm", "flambda")
     star = galsim.Convolve(galsim.DeltaFunction() * sed.withFlux(1, band), model.to_galsim())
     drawn = star.drawImage(band, nx=32, ny=32, scale=0.04, method="no_pixel").array
     ours = model.for_spectrum([500, 1000], [3, 1], flux="flambda", bandpass=([560, 880], [1, 0.5]))

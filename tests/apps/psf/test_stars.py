@@ -133,7 +133,7 @@ def test_cosmic_rays_binaries_and_empty_stamps_do_no_harm():
     model = psf.fit_stars(stars)
     assert model.rejected == (2, 3)
     assert model.at().dtype == np.float32
-    assert relative(model.at(), truth) < 0.005
+    assert relative(psf.match_stars(model, [truth]).images[0], truth) < 0.005
     assert np.nanargmax(psf.match_stars(model, stars).chi2) in (0, 1)
 
 

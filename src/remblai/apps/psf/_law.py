@@ -110,24 +110,40 @@ def _with_best_fading(frame: Frame, stacks: Exposure, start: Trial) -> Trial:
 
 
 def _stacked(survey: Survey, state: State, planes: np.ndarray) -> Exposure:
-    """Return centred stacks of unit noise, one for each principal colour."""
-    shape = state.images.shape[1:]
+    """Return centred stacks of unit noise on the model's cells, one for each principal colour."""
     roots = np.sqrt(state.weights.mean(axis=(1, 2)))
     amounts, sizes, colours = np.linalg.svd(
         (roots * state.fluxes)[:, None] * survey.shares, full_matrices=False
     )
     loads = (sizes[:, None] * colours)[:_COLOURS]
-    # Only the residuals are interpolated, so masks, aliasing and the field do no harm.
-    stacks = np.tensordot(loads, _sampling.binned(planes[:, 0], survey.subpixels), 1)
+    # Only the residuals are carried over, so masks and the field do no harm.
+    errors, detectors = (
+        np.zeros((len(loads), *survey.frame.shape)),
+        survey.exposure(state).detectors,
+    )
     for stars in spans(len(roots), CHUNK):
         residuals = (survey.stamps.pixels[stars] - state.images[stars]) * (state.weights[stars] > 0)
-        centred = _sampling.apply(*_sampling.detectors(-state.offsets[stars], shape, 1), residuals)
-        stacks += np.tensordot(amounts[stars, :_COLOURS].T * roots[stars], centred, 1)
-    brightness = state.fluxes**2
-    profile = np.tensordot(brightness, state.weights, 1) / (brightness @ roots**2)
-    detectors = _sampling.detectors(np.zeros((len(loads), 2)), shape, survey.subpixels)
+        centred = _sampling.apply(detectors[0][stars].mT, detectors[1][stars].mT, residuals)
+        errors += np.tensordot(amounts[stars, :_COLOURS].T * roots[stars], centred, 1)
+    # One detector that sees what the stars see together.
+    rows, columns = (_power(seen, 0.5) for seen in survey.frame.seen)
+    stacks = _sampling.apply(rows, columns, np.tensordot(loads, planes[:, 0], 1))
+    stacks += _power(survey.frame.seen[0], -0.5) @ errors @ _power(survey.frame.seen[1], -0.5)
+    brightness, block = state.fluxes**2, np.ones((survey.subpixels,) * 2)
+    profile = np.kron(np.tensordot(brightness, state.weights, 1) / (brightness @ roots**2), block)
     # Errors in the stars' fluxes and offsets must not pass for curvature in wavelength.
     mimics = np.reshape([stacks[0], *np.gradient(stacks[0])], (3, -1))
-    mimics = np.linalg.solve(np.linalg.cholesky(mimics * profile.ravel() @ mimics.T), mimics)
-    blind = (np.arange(len(loads)) >= 2)[:, None, None] * mimics
-    return Exposure(Stamps(stacks, np.broadcast_to(profile, stacks.shape)), loads, detectors, blind)
+    mimics = _power(mimics * profile.ravel() @ mimics.T, -0.5) @ mimics
+    return Exposure(
+        Stamps(stacks, np.broadcast_to(profile, stacks.shape)),
+        loads,
+        [np.broadcast_to(matrix, (len(loads), *matrix.shape)) for matrix in (rows, columns)],
+        (np.arange(len(loads)) >= 2)[:, None, None] * mimics,
+    )
+
+
+def _power(matrix: np.ndarray, power: float) -> np.ndarray:
+    """Raise a symmetric matrix to a power, leaving out the directions that it all but loses."""
+    values, vectors = np.linalg.eigh(matrix)
+    kept = values > 1e-4 * values[-1]
+    return vectors[:, kept] * values[kept] ** power @ vectors[:, kept].T

@@ -81,6 +81,8 @@ class Frame(NamedTuple):
     drift: np.ndarray
     """The shift for a unit of `redness`."""
     subpixels: int = 1
+    seen: tuple[np.ndarray, ...] = ()
+    """For each axis, the mean of DᵀD over the stars' detectors D. Needed with sub-pixels."""
 
 
 class Optics:
@@ -97,27 +99,14 @@ class Optics:
     def __init__(self, frame: Frame, field: Field, law: Law) -> None:
         self.modes = choose_modes(law.order, field)
         self.loads = mode_loads(frame.nodes, self.modes, law)
-        scales = frame.nodes**law.dilation / (frame.nodes**law.dilation).min()
-        width = frame.width * np.sqrt((1 - law.blur**2) / scales.max())
-        along = law.drifts * redness(frame.nodes)[:, None]
-        # Summing cells into pixels blurs too, and the law's blur is the whole.
-        variance = (law.blur * frame.width) ** 2 - bool(law.dilation) * (
-            frame.subpixels**2 - 1
-        ) / 12
-        self.axes, strengths = [], []
-        for side, centre, drift in zip(frame.shape, frame.centre, frame.drift, strict=True):
-            cells = np.arange(side) - centre
-            dilations = _sampling.sampler(centre + (cells - drift * along) / scales[:, None], side)
-            variances, basis = _principal_shapes(cells / width)
-            smear = _sampling.gaussian_blur(variance, side)
-            self.axes.append(smear @ dilations @ basis / scales[:, None, None])
-            strengths.append(variances)
-        self.strengths = np.outer(*strengths)
+        rows, columns = (_make_axis(frame, law, axis) for axis in range(2))
+        self.axes = rows.matrices, columns.matrices
+        self.strengths = np.outer(rows.strengths, columns.strengths)
         # A wavefront error enters the odd part of a PSF with one power of 1 / λ fewer than the
-        # even part, which alone sets the size. The principal shapes alternate in parity.
+        # even part, which alone sets the size.
         odd_loads = mode_loads(frame.nodes, self.modes, law._replace(fading=law.fading + 1))
         self._odd_extra = (odd_loads - self.loads)[:, 0]
-        self._odd = np.indices(frame.shape).sum(axis=0) % 2
+        self._odd = rows.odd[:, None] != columns.odd
 
     def planes(self, patterns: np.ndarray) -> np.ndarray:
         """Return planes shaped (nodes, field terms, rows, columns)."""
@@ -132,6 +121,36 @@ class Optics:
         mixed = _sampling.apply(rows.mT[:, None], columns.mT[:, None], planes)
         odd = self._odd * np.tensordot(self._odd_extra.T, mixed[:, 0], 1)
         return odd + np.tensordot(self.loads, mixed, axes=((0, 1), (0, 1)))
+
+
+class _Axis(NamedTuple):
+    matrices: np.ndarray
+    strengths: np.ndarray
+    odd: np.ndarray
+
+
+def _make_axis(frame: Frame, law: Law, axis: int) -> _Axis:
+    side, centre = frame.shape[axis], frame.centre[axis]
+    cells = np.arange(side) - centre
+    scales = (frame.nodes**law.dilation / (frame.nodes**law.dilation).min())[:, None]
+    drifts = law.drifts * frame.drift[axis] * redness(frame.nodes)[:, None]
+    # Summing cells into pixels blurs too, and the law's blur is the whole.
+    summing = (frame.subpixels**2 - 1) / 12 if law.dilation else 0.0
+    blur = _sampling.gaussian_blur((law.blur * frame.width) ** 2 - summing, side)
+    matrices = blur @ _sampling.sampler(centre + (cells - drifts) / scales, side) / scales[:, None]
+
+    width = frame.width * np.sqrt((1 - law.blur**2) / scales.max())
+    strengths, basis = _principal_shapes(cells / width)
+    if frame.subpixels > 1:
+        # Without dithers, a shape and its alias look the same. Turning the basis, which keeps the
+        # prior diagonal, sets apart the mixtures that no star shows, and they stay at zero.
+        basis = basis * np.sqrt(strengths)
+        observed = matrices.mean(axis=0) @ basis
+        basis = basis @ np.linalg.eigh(observed.T @ frame.seen[axis] @ observed)[1]
+        strengths = (basis**2).sum(axis=0)
+        basis /= np.sqrt(strengths)
+    odd = (basis * (_sampling.sampler(centre - cells, side) @ basis)).sum(axis=0) < 0
+    return _Axis(matrices @ basis, strengths, odd)
 
 
 def _principal_shapes(places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -112,8 +112,7 @@ def _curvature_blocks(optics: Optics, exposure: Exposure) -> np.ndarray:
     cuts = profile[:, profile.shape[1] // 2], profile[profile.shape[0] // 2]
     overlaps = []
     for matrices, dilations, cut in zip(exposure.detectors, optics.axes, cuts, strict=True):
-        some = matrices[:: -(-len(matrices) // CHUNK)]
-        seen = (some.mT * np.sqrt(cut) @ some).mean(axis=0)
+        seen = _sampling.mean_gram(matrices, np.sqrt(cut))
         overlaps.append(np.einsum("vxa,wxa->avw", dilations, seen @ dilations))
     both = (overlaps[0][:, None] * overlaps[1]).reshape(*optics.strengths.shape, -1)
     return (both @ among.reshape(n_nodes**2, -1)).reshape(*both.shape[:2], n_modes, n_modes)

@@ -8,6 +8,7 @@ import numpy as np
 
 _WINDOW = 2.5
 _RADIUS = 10
+_MOST_SAMPLED = 64
 
 
 def _interpolant(distances: np.ndarray) -> np.ndarray:
@@ -43,6 +44,12 @@ def detector(offsets: np.ndarray, side: int, subpixels: int) -> np.ndarray:
 def detectors(offsets: np.ndarray, shape: tuple[int, ...], subpixels: int) -> list[np.ndarray]:
     """Return the `detector` matrices of the rows and of the columns, for offsets shaped (n, 2)."""
     return [detector(offsets[:, axis], side, subpixels) for axis, side in enumerate(shape)]
+
+
+def mean_gram(matrices: np.ndarray, weights: np.ndarray | float = 1.0) -> np.ndarray:
+    """Return the mean of DᵀWD over a sample of `detector` matrices: what they see, together."""
+    some = matrices[:: -(-len(matrices) // _MOST_SAMPLED)]
+    return (some.mT * weights @ some).mean(axis=0)
 
 
 def apply(rows: np.ndarray, columns: np.ndarray, images: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ from remblai.apps.psf._stamps import Stamps
 _NODE_STEP, _MOST_NODES = 0.04, 32
 _FAINT_TAIL = 1e-3
 _LEAST_COLOUR_SPREAD = 0.01
-_RESOLVED_WIDTH = 1.25
+_RESOLVED_WIDTH, _LEAST_DITHER = 1.15, 0.1
 _MOST_DEGREE, _MOST_BLOCK_VALUES = 6, 2**26
 _QUIETEST = 1e-4
 """No star is trusted to less than this share of its peak, however clean it looks."""
@@ -89,16 +89,28 @@ def prepare(
 
     law = Law(order=0 if light is None else 2)
     modes = _optics.choose_modes(law.order, field)
-    subpixels = oversample * math.ceil(_RESOLVED_WIDTH / (sighting.width * oversample))
-    shape = tuple(side * subpixels for side in stamps.pixels.shape[1:])
-    _check_size(shape, len(shares), max(len(modes.orders), len(nodes)))
     features = np.einsum("iv,ip,vpm->im", shares, terms, _optics.mode_loads(nodes, modes, law))
     if offsets is not None:
         offsets = _offsets.checked(offsets, count, stamps.pixels.shape[1:])[found]
     split = _offsets.split_centroids(sighting.centres[found], features, modes, offsets)
-    centre = (split.centre + 0.5) * subpixels - 0.5
+    subpixels = oversample
+    if split.offsets.std(axis=0).max() > _LEAST_DITHER:  # Shifting needs a resolved image.
+        subpixels *= math.ceil(_RESOLVED_WIDTH / (sighting.width * oversample))
+    shape = tuple(side * subpixels for side in stamps.pixels.shape[1:])
+    _check_size(shape, len(shares), max(len(modes.orders), len(nodes)))
+    sample = split.offsets[:: -(-len(shares) // 64)]
     frame = Frame(
-        nodes, shape, centre, sighting.width * subpixels, split.drift * subpixels, subpixels
+        nodes,
+        shape,
+        (split.centre + 0.5) * subpixels - 0.5,
+        sighting.width * subpixels,
+        split.drift * subpixels,
+        subpixels,
+        tuple(
+            map(
+                _sampling.mean_gram, _sampling.detectors(sample, stamps.pixels.shape[1:], subpixels)
+            )
+        ),
     )
 
     fluxes = sighting.fluxes[found]
