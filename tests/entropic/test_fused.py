@@ -31,7 +31,7 @@ def test_a_pass_compiles_for_sm_90(adjoint, first):
 
     from remblai.entropic._cuda.passes import convolve
 
-    flags = {"ADJOINT": adjoint, "FIRST": first, "LAST": not first, "PERIODIC": adjoint}
+    flags = {"ADJOINT": adjoint, "FIRST": int(first), "LAST": int(not first), "PERIODIC": adjoint}
     kinds = ["*fp64"] * 5 + ["i32"] * 4 + ["constexpr"] * 4
     source = triton.compiler.ASTSource(
         convolve, dict(zip(convolve.arg_names, kinds, strict=True)), flags

@@ -177,6 +177,7 @@ def test_the_adjoint_is_the_transposed_jacobian(subject):
 
 def test_the_adjoint_holds_for_other_logs_than_were_smoothed(subject):
     smoothed = dense.softmin(subject.log_kernel, subject.logs[0])
+    smoothed = smoothed.astype(subject.dtype).astype(float)
     logs, cotangent = subject.logs[5], subject.rng.standard_normal(smoothed.shape)
     found = subject.call(subject.kernel.adjoint, logs, smoothed, cotangent)
     expected = dense.adjoint(subject.log_kernel, logs, smoothed, cotangent)

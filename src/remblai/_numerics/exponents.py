@@ -92,25 +92,62 @@ def power_of_two(builder: Any, k: Any) -> Any:
     return builder.bitcast(shifted, k.type)
 
 
-def _octaves(builder: Any, x: Any) -> Any:
-    """Return the integers k with |x| / 2^k in [√½, √2)."""
+def _rebased(builder: Any, x: Any) -> Any:
+    """Return x's bits, moved so that their exponent field steps up at √2 rather than at 2."""
     info, integers = _precision(x), _integers(x)
-    threshold = int(np.sqrt(info.dtype.type(0.5)).view(f"i{info.bits // 8}"))
-    size = builder.and_(builder.bitcast(x, integers), _constant(integers, 2 ** (info.bits - 1) - 1))
-    above = builder.sub(size, _constant(integers, threshold))
-    return builder.ashr(above, _constant(integers, info.nmant))
+    one, root = np.array([1, math.sqrt(0.5)], info.dtype).view(f"i{info.bits // 8}").tolist()
+    return builder.add(builder.bitcast(x, integers), _constant(integers, one - root))
 
 
 @lanewise()
 def _exponent(builder: Any, x: Any) -> Any:
-    return builder.sitofp(_octaves(builder, x), x.type)
+    """Return the whole k with x / 2^k in [√½, √2), for x ≥ 0. AVX2 cannot convert integers."""
+    info, integers = _precision(x), _integers(x)
+    biased = builder.lshr(_rebased(builder, x), _constant(integers, info.nmant))
+    units = builder.bitcast(_constant(x.type, 2.0**info.nmant), integers)
+    whole = builder.bitcast(builder.or_(biased, units), x.type)
+    return builder.fsub(whole, _constant(x.type, 2.0**info.nmant + info.maxexp - 1))
 
 
 @lanewise()
 def _mantissa(builder: Any, x: Any) -> Any:
+    info, integers = _precision(x), _integers(x)
+    field = _constant(integers, (2 * info.maxexp - 1) << info.nmant)
+    octaves = builder.and_(_rebased(builder, x), field)
+    one = builder.bitcast(_constant(x.type, 1.0), integers)
+    return builder.bitcast(
+        builder.add(builder.sub(builder.bitcast(x, integers), octaves), one), x.type
+    )
+
+
+@lanewise()
+def _rounded_in_low_bits(builder: Any, x: Any, shift: Any) -> Any:
+    """Return x / log 2 − shift, plus a number so large that the sum is whole."""
+    large = _constant(x.type, 1.5 * 2.0 ** _precision(x).nmant)
+    return _multiply_add(builder, x, _constant(x.type, 1 / LOG2), builder.fsub(large, shift))
+
+
+@lanewise()
+def _remainder(builder: Any, x: Any, shift: Any, rounded: Any) -> Any:
+    large = _constant(x.type, 1.5 * 2.0 ** _precision(x).nmant)
+    whole = builder.fsub(rounded, builder.fsub(large, shift))
+    return _multiply_add(builder, whole, _constant(x.type, -LOG2), x)
+
+
+@lanewise()
+def _raised(builder: Any, x: Any, rounded: Any) -> Any:
     integers = _integers(x)
-    octaves = builder.shl(_octaves(builder, x), _constant(integers, _precision(x).nmant))
-    return builder.bitcast(builder.sub(builder.bitcast(x, integers), octaves), x.type)
+    octaves = builder.shl(
+        builder.bitcast(rounded, integers), _constant(integers, _precision(x).nmant)
+    )
+    return builder.bitcast(builder.add(builder.bitcast(x, integers), octaves), x.type)
+
+
+@inlined
+def shifted_exp(x: Any, shift: float) -> Any:
+    """Return exp(x) / 2^shift for a whole shift, in few steps. It must be a normal number."""
+    rounded = _rounded_in_low_bits(x, shift)
+    return _raised(_exp_near_zero(_remainder(x, shift, rounded)), rounded)
 
 
 @inlined
@@ -131,7 +168,7 @@ def exp_below(x: Any) -> Any:
 @inlined
 def split(value: Any, exponent: Any) -> tuple[Any, Any]:
     """Return value · 2^exponent as a split number, in float64. Subnormal values count as zero."""
-    exponent = maximum(_exponent(value) + exponent, EMPTY)
+    exponent = maximum(_exponent(abs(value)) + exponent, EMPTY)
     exponent = where_above(abs(value), 2.3e-308, exponent, EMPTY)
     return where_above(exponent, EMPTY, _mantissa(value), 0.0), exponent
 

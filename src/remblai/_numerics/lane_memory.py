@@ -1,5 +1,6 @@
 """Moving `Lanes` to and from contiguous arrays, by flat index and with no bounds checks."""
 
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -8,7 +9,15 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
-from remblai._numerics.lanes import I32, Lanes, emit_call, emit_shuffle, emit_spread, llvm_suffix
+from remblai._numerics.lanes import (
+    BROAD_BYTES,
+    I32,
+    Lanes,
+    emit_call,
+    emit_shuffle,
+    emit_spread,
+    llvm_suffix,
+)
 
 TILE = 8
 """The side of the squares that `transpose_tile` moves."""
@@ -68,6 +77,34 @@ def _whole_or_masked(builder: Any, count: Any, width: int, access: Callable[[Any
             access(count)
 
 
+def _read_some(builder: Any, address: Any, width: int, count: Any, fill: Any) -> Any:
+    slot = cgutils.alloca_once(builder, ir.VectorType(address.type.pointee, width))
+    _whole_or_masked(
+        builder,
+        count,
+        width,
+        lambda n: builder.store(_read(builder, address, width, n, fill), slot),
+    )
+    return builder.load(slot)
+
+
+def _write_some(builder: Any, address: Any, count: Any, value: Any) -> None:
+    _whole_or_masked(builder, count, value.type.count, lambda n: _write(builder, address, value, n))
+
+
+def _transposed(builder: Any, lines: Any, start: int) -> list[Any]:
+    """Transpose four lanes of four vectors, in the two stages that processors have shuffles for."""
+    count = lines[0].type.count
+    orders = [[start + k + j + side for j in (0, 2) for side in (0, count)] for k in (0, 1)]
+    pairs = [
+        [emit_shuffle(builder, *two, order) for two in (lines[:2], lines[2:])] for order in orders
+    ]
+    return [
+        emit_shuffle(builder, *pairs[k % 2], [k // 2 * 2 + j for j in (0, 1, 4, 5)])
+        for k in range(4)
+    ]
+
+
 @intrinsic
 def width(_: Any, array: Any) -> Any:
     """Return the number of lanes for an array's type."""
@@ -118,22 +155,24 @@ def store(_: Any, array: Any, at: Any, value: Any) -> Any:
     return types.void(array, types.intp, Lanes(array.dtype)), emit
 
 
+def _some(array: Any, lanes: Lanes) -> Any:
+    def emit(context: Any, builder: Any, _: Any, operands: Any) -> Any:
+        address = _address(context, builder, array, *operands[:2])
+        return _read_some(builder, address, lanes.count, *operands[2:])
+
+    return lanes(array, types.intp, types.intp, array.dtype), emit
+
+
 @intrinsic
 def load_some(_: Any, array: Any, at: Any, count: Any, fill: Any) -> Any:
     """Read at most `count` values, and put `fill` in the other lanes."""
-    lanes = Lanes(array.dtype)
+    return _some(array, Lanes(array.dtype))
 
-    def emit(context: Any, builder: Any, _: Any, operands: Any) -> Any:
-        address = _address(context, builder, array, *operands[:2])
-        slot = cgutils.alloca_once(builder, context.get_value_type(lanes))
 
-        def access(count: Any) -> None:
-            builder.store(_read(builder, address, lanes.count, count, operands[3]), slot)
-
-        _whole_or_masked(builder, operands[2], lanes.count, access)
-        return builder.load(slot)
-
-    return lanes(array, types.intp, types.intp, array.dtype), emit
+@intrinsic
+def load_broad(_: Any, array: Any, at: Any, count: Any, fill: Any) -> Any:
+    """Read as `load_some`, into `BROAD_BYTES` of lanes."""
+    return _some(array, Lanes(array.dtype, BROAD_BYTES * 8 // array.dtype.bitwidth))
 
 
 @intrinsic
@@ -141,11 +180,25 @@ def store_some(_: Any, array: Any, at: Any, count: Any, value: Any) -> Any:
     """Write at most the first `count` lanes."""
 
     def emit(context: Any, builder: Any, _: Any, operands: Any) -> None:
-        address = _address(context, builder, array, *operands[:2])
-        count, vector = operands[2:]
-        _whole_or_masked(builder, count, value.count, lambda n: _write(builder, address, vector, n))
+        _write_some(builder, _address(context, builder, array, *operands[:2]), *operands[2:])
 
-    return types.void(array, types.intp, types.intp, Lanes(array.dtype)), emit
+    return types.void(array, types.intp, types.intp, Lanes(array.dtype, value.count)), emit
+
+
+@intrinsic
+def store_across(_: Any, array: Any, at: Any, stride: Any, vectors: Any) -> Any:
+    """Write lane k of each of four vectors side by side, from ``at + k * stride`` on."""
+    count = vectors.dtype.count
+
+    def emit(context: Any, builder: Any, _: Any, operands: Any) -> None:
+        first = _address(context, builder, array, *operands[:2])
+        lines = cgutils.unpack_tuple(builder, operands[3])
+        for start in range(0, count, 4):
+            for k, row in enumerate(_transposed(builder, lines, start)):
+                offset = builder.mul(operands[2], operands[2].type(start + k))
+                _write(builder, builder.gep(first, [offset]), row)
+
+    return types.void(array, types.intp, types.intp, vectors), emit
 
 
 @intrinsic
@@ -159,17 +212,19 @@ def transpose_tile(
             first = _address(context, builder, kind, array, start)
             return [builder.gep(first, [builder.mul(stride, stride.type(k))]) for k in range(TILE)]
 
-        rows = [_read(builder, row, TILE) for row in row_addresses(source, *operands[:3])]
-        half = TILE // 2
-        zipped = [k // 2 + TILE * (k % 2) for k in range(TILE)]
-        for _round in range(TILE.bit_length() - 1):  # Perfect shuffles.
-            rows = [
-                emit_shuffle(builder, rows[k], rows[k + half], [lane + shift for lane in zipped])
-                for k in range(half)
-                for shift in (0, half)
+        sources, targets = (
+            row_addresses(source, *operands[:3]),
+            row_addresses(target, *operands[3:]),
+        )
+        # Squares of four fit the registers of every processor.
+        for row, column in itertools.product(range(0, TILE, 4), repeat=2):
+            lines = [
+                _read(builder, builder.gep(at, [I32(column)]), 4) for at in sources[row : row + 4]
             ]
-        for address, row in zip(row_addresses(target, *operands[3:]), rows, strict=True):
-            _write(builder, address, row)
+            for at, line in zip(
+                targets[column : column + 4], _transposed(builder, lines, 0), strict=True
+            ):
+                _write(builder, builder.gep(at, [I32(row)]), line)
 
     index = types.intp
     return types.void(source, index, index, target, index, index), emit
@@ -182,7 +237,7 @@ def load_double(_: Any, array: Any, at: Any, count: Any) -> Any:
 
     def emit(context: Any, builder: Any, _: Any, operands: Any) -> Any:
         address = _address(context, builder, array, *operands[:2])
-        values = _read(builder, address, lanes.count, operands[2], address.type.pointee(0))
+        values = _read_some(builder, address, lanes.count, operands[2], address.type.pointee(0))
         return builder.fpext(values, context.get_value_type(lanes))
 
     return lanes(array, types.intp, types.intp), emit
@@ -195,6 +250,6 @@ def store_double(_: Any, array: Any, at: Any, count: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, operands: Any) -> None:
         address = _address(context, builder, array, *operands[:2])
         rounded = builder.fptrunc(operands[3], ir.VectorType(address.type.pointee, value.count))
-        _write(builder, address, rounded, operands[2])
+        _write_some(builder, address, operands[2], rounded)
 
     return types.void(array, types.intp, types.intp, Lanes(types.float64)), emit

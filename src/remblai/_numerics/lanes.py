@@ -20,6 +20,8 @@ from numba.extending import lower_builtin, models, register_model
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 VECTOR_BYTES = 256 if "+avx512f" in _FEATURES else 64
 """Four vectors fill half the registers, which keeps every multiplier busy without spills."""
+BROAD_BYTES = max(VECTOR_BYTES, 128)
+"""Four registers, whose chains of dependent steps, as in exp and log, can overlap."""
 
 I32 = ir.IntType(32)
 

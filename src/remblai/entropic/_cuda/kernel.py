@@ -54,7 +54,12 @@ class FusedGridKernel(SeparableKernel):
         return self.convolve(torch.empty_like(operands[0]), *operands)
 
     def convolve(
-        self, out: Array, source: Array, cotangent: Array = None, logs: Array = None
+        self,
+        out: Array,
+        source: Array,
+        cotangent: Array = None,
+        logs: Array = None,
+        signs: tuple[int, int] = (1, 1),
     ) -> Array:
         """Fill `out` with the soft minimum of `source`, or its adjoint if given a cotangent."""
         grid, is_adjoint = self._grid, cotangent is not None
@@ -85,7 +90,7 @@ class FusedGridKernel(SeparableKernel):
                         inner,
                         tiles_each,
                     ),
-                    *(is_adjoint, axis == 0, last, grid.periodic[axis]),
+                    *(is_adjoint, signs[0] * (axis == 0), signs[1] * last, grid.periodic[axis]),
                 )
             source = target
         return out
@@ -149,11 +154,14 @@ class _Loaded:
         return self._graphs[index].replay()
 
     def _launch(self, stage: Stage, codes: Array) -> None:
-        for (operation, shape, starts, strides, *_), code in zip(stage.code, codes, strict=True):
+        for (operation, shape, starts, strides, a, b), code in zip(stage.code, codes, strict=True):
             n_batches, n_rows, n_cells = shape.tolist()
             if operation in (SOFTMIN, ADJOINT):
                 out, x, y, z = (self._memory[at : at + math.prod(shape)] for at in starts.tolist())
-                self._kernel.convolve(out, *((x,) if operation == SOFTMIN else (y, z, x)))
+                if operation == SOFTMIN:
+                    self._kernel.convolve(out, x, signs=(int(a), 1))
+                else:
+                    self._kernel.convolve(out, y, z, x, (int(b), int(a)))
             elif n_cells > 1 and not strides[0, 2]:
                 combine.dot[(n_batches * n_rows,)](
                     self._memory, code, n_rows, n_cells, num_warps=16

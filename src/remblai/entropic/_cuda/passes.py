@@ -37,8 +37,10 @@ def _split(values):
 def _read(source, cotangent, at, valid, ADJOINT: tl.constexpr, FIRST: tl.constexpr):
     """Return inputs as pairs. Between an adjoint's passes, a log's last bit holds the sign."""
     scales = tl.load(source + at, valid, _NONE).to(tl.float64)
+    if FIRST != 0:
+        scales = tl.where(valid, scales * FIRST, _NONE)
     factors = tl.full(scales.shape, 1.0, tl.float64)
-    if ADJOINT and FIRST:
+    if ADJOINT and FIRST != 0:
         factors, sizes = _split(tl.load(cotangent + at, valid, 0.0).to(tl.float64))
         scales = tl.where(scales > _NONE, sizes - scales, _NONE)
     elif ADJOINT:
@@ -50,9 +52,9 @@ def _read(source, cotangent, at, valid, ADJOINT: tl.constexpr, FIRST: tl.constex
 def _write(
     out, logs, at, valid, factors, scales, ceiling, ADJOINT: tl.constexpr, LAST: tl.constexpr
 ):
-    if ADJOINT and LAST:
+    if ADJOINT and LAST != 0:
         factors, sizes = _split(factors)
-        scales += sizes + tl.load(logs + at, valid, 0.0).to(tl.float64)
+        scales += sizes + tl.load(logs + at, valid, 0.0).to(tl.float64) * LAST
         result = factors * tl.exp(tl.minimum(scales, ceiling))
     else:
         result = scales + tl.log(tl.abs(factors))
@@ -121,8 +123,9 @@ def convolve(
     """Convolve `n_lines` lines of `n` cells that lie `inner` apart; on the last axis that is one.
 
     The `table` holds the chunk's matrix, the rate, and the log of an adjoint's largest result.
+    `FIRST` and `LAST` are zero on other passes, and else the signs of `source` and of `logs`.
     """
-    if LAST:
+    if LAST != 0:
         lines = tl.program_id(0).to(tl.int64) * LINES + tl.arange(0, LINES)[:, None]
         starts, live, stride = lines * n, lines < n_lines, 1
     else:

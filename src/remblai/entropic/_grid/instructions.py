@@ -5,9 +5,11 @@ import numpy as np
 COMBINE = 0
 """out = a·x + b·y·z, summed over the axes that `out` lacks."""
 SOFTMIN = 1
-"""out = softmin(x)."""
+"""out = softmin(a·x), where a is ±1."""
 ADJOINT = 2
-"""out = adjoint(x, y, z)."""
+"""out = adjoint(a·x, b·y, z), where a and b are ±1."""
+RESERVED = 320
+"""The values at the start of memory: a one, then room to spread three scalars over the lanes."""
 INSTRUCTION = np.dtype(
     [
         ("operation", np.int64),

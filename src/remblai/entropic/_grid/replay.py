@@ -6,7 +6,7 @@ import numpy as np
 
 from remblai._core.compile import compiled, inlined, step
 from remblai._numerics.exponents import flush_subnormals, restore_subnormals
-from remblai._numerics.lane_memory import load_some, peek, splat, store_some, width
+from remblai._numerics.lane_memory import load, load_some, peek, splat, store, store_some, width
 from remblai._numerics.lanes import total
 from remblai.entropic._grid.instructions import ADJOINT, SOFTMIN
 from remblai.entropic._grid.softmin import adjoint, softmin
@@ -27,10 +27,10 @@ def _execute(instruction: Any, memory: Any, tables: Any, scratch: Any) -> None:
     size = shape[0] * shape[1] * shape[2]
     out, x = memory[starts[0] : starts[0] + size], memory[starts[1] : starts[1] + size]
     if instruction.operation == SOFTMIN:
-        softmin(x, out, tables, scratch)
+        softmin(x, instruction.a, out, tables, scratch)
     elif instruction.operation == ADJOINT:
         y, z = memory[starts[2] : starts[2] + size], memory[starts[3] : starts[3] + size]
-        adjoint(x, y, z, out, tables, scratch)
+        adjoint(x, y, z, (instruction.a, instruction.b), out, tables, scratch)
     else:
         for batch in range(shape[0]):
             for row in range(shape[1]):
@@ -38,37 +38,39 @@ def _execute(instruction: Any, memory: Any, tables: Any, scratch: Any) -> None:
 
 
 @inlined
-def _locate(instruction: Any, operand: int, batch: int, row: int) -> tuple[int, bool]:
-    """Return where an operand's row starts, and whether it varies over the cells."""
+def _locate(instruction: Any, memory: Any, operand: int, batch: int, row: int) -> tuple[int, int]:
+    """Return where an operand's row starts, and its stride. A scalar is spread over the lanes."""
     strides = instruction.strides
     start = instruction.starts[operand] + batch * strides[operand, 0] + row * strides[operand, 1]
-    return start, strides[operand, 2] != 0
+    if operand and not strides[operand, 2]:
+        store(memory, operand * width(memory), splat(memory, peek(memory, start)))
+        return operand * width(memory), 0
+    return start, strides[operand, 2]
 
 
 @inlined
-def _cells(memory: Any, operand: tuple[int, bool], at: int, count: int) -> Any:
-    start, varies = operand
-    return (
-        load_some(memory, start + at, count, 0.0) if varies else splat(memory, peek(memory, start))
-    )
+def _cells(memory: Any, operand: tuple[int, int], at: int) -> Any:
+    """Read a whole vector: every slot is followed by some slack."""
+    return load(memory, operand[0] + at * operand[1])
 
 
 @step
 def _combine_row(instruction: Any, memory: Any, batch: int, row: int) -> None:
-    out, x = _locate(instruction, 0, batch, row), _locate(instruction, 1, batch, row)
-    y, z = _locate(instruction, 2, batch, row), _locate(instruction, 3, batch, row)
-    n_cells, a, b = instruction.shape[2], instruction.a, instruction.b
+    out, x = (
+        _locate(instruction, memory, 0, batch, row),
+        _locate(instruction, memory, 1, batch, row),
+    )
+    y, z = _locate(instruction, memory, 2, batch, row), _locate(instruction, memory, 3, batch, row)
+    n_cells, a, b, lanes = instruction.shape[2], instruction.a, instruction.b, width(memory)
     if (batch and not instruction.strides[0, 0]) or (row and not instruction.strides[0, 1]):
         x, a = out, 1.0  # A later term of a sum over rows.
     if n_cells > 1 and not out[1]:
         products = splat(memory, 0.0)
-        for at in range(0, n_cells, width(memory)):
-            products = products + _cells(memory, y, at, n_cells - at) * _cells(
-                memory, z, at, n_cells - at
-            )
+        for at in range(0, n_cells, lanes):
+            left = load_some(memory, y[0] + at * y[1], n_cells - at, 0.0)
+            products = products + left * load_some(memory, z[0] + at * z[1], n_cells - at, 0.0)
         memory[out[0]] = b * total(products)
         return
-    for at in range(0, n_cells, width(memory)):
-        count = n_cells - at
-        product = _cells(memory, y, at, count) * _cells(memory, z, at, count)
-        store_some(memory, out[0] + at, count, _cells(memory, x, at, count) * a + product * b)
+    for at in range(0, n_cells, lanes):
+        product = _cells(memory, y, at) * _cells(memory, z, at)
+        store_some(memory, out[0] + at, n_cells - at, _cells(memory, x, at) * a + product * b)

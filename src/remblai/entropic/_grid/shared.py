@@ -49,7 +49,7 @@ def _run_part(
     mode = flush_subnormals()
     cells = slice(logs.size * part // n_parts, logs.size * (part + 1) // n_parts)
     if stage < 0:
-        wide.exponentiate(logs[cells], mantissas[cells], exponents[cells])
+        wide.exponentiate(logs[cells], 1.0, mantissas[cells], exponents[cells])
     elif stage == len(tables.axes):
         wide.take_log(mantissas[cells], exponents[cells], out[cells])
     else:

@@ -1,4 +1,7 @@
-"""The soft minimum and its adjoint on a flat run of whole images, on one thread."""
+"""The soft minimum and its adjoint on a flat run of whole images, on one thread.
+
+Each array of logs comes with a sign, which spares the loop a pass to negate it.
+"""
 
 from typing import Any
 
@@ -6,79 +9,69 @@ import numpy as np
 
 from remblai._core.compile import inlined, step
 from remblai.entropic._grid import narrow, wide
+from remblai.entropic._grid.banded import convolve
 from remblai.entropic._grid.strips import count_strips
 
 
-@inlined
-def _image_size(tables: Any) -> int:
-    return int(tables.axes[0].length * tables.axes[0].inner)
-
-
 @step
-def softmin(logs: Any, out: Any, tables: Any, scratch: Any) -> None:
-    """Set ``out = log(K exp(logs))``."""
-    for start in range(0, logs.size, scratch.mantissas.size):
-        stop = min(start + scratch.mantissas.size, logs.size)
-        if not _narrow_softmin(logs[start:stop], out[start:stop], tables, scratch):
-            wide.exponentiate(logs[start:stop], scratch.mantissas, scratch.exponents)
-            _wide_convolve(stop - start, tables, scratch)
-            wide.take_log(scratch.mantissas, scratch.exponents, out[start:stop])
-
-
-@step
-def adjoint(logs: Any, smoothed: Any, cotangent: Any, out: Any, tables: Any, scratch: Any) -> None:
-    """Set ``out = exp(logs) · K(cotangent · exp(−smoothed))``."""
+def softmin(logs: Any, sign: float, out: Any, tables: Any, scratch: Any) -> None:
+    """Set ``out = log(K exp(sign · logs))``."""
+    split = scratch.mantissas, scratch.exponents
     for start in range(0, logs.size, scratch.mantissas.size):
         part = slice(start, min(start + scratch.mantissas.size, logs.size))
-        if not _narrow_adjoint(
-            logs[part], smoothed[part], cotangent[part], out[part], tables, scratch
-        ):
-            wide.divide_by_exp(
-                cotangent[part], smoothed[part], scratch.mantissas, scratch.exponents
-            )
+        if not _narrow_softmin(logs[part], sign, out[part], tables, scratch):
+            wide.exponentiate(logs[part], sign, *split)
             _wide_convolve(part.stop - start, tables, scratch)
-            wide.multiply_by_exp(scratch.mantissas, scratch.exponents, logs[part], out[part])
+            wide.take_log(*split, out[part])
+
+
+@step
+def adjoint(
+    logs: Any, smoothed: Any, cotangent: Any, signs: Any, out: Any, tables: Any, scratch: Any
+) -> None:
+    """Set ``out = exp(logs) · K(cotangent · exp(−smoothed))``, with two `signs` on the logs."""
+    split = scratch.mantissas, scratch.exponents
+    for start in range(0, logs.size, scratch.mantissas.size):
+        part = slice(start, min(start + scratch.mantissas.size, logs.size))
+        operands = logs[part], smoothed[part], cotangent[part]
+        if not _narrow_adjoint(operands, signs, out[part], tables, scratch):
+            wide.divide_by_exp(cotangent[part], smoothed[part], signs[1], *split)
+            _wide_convolve(part.stop - start, tables, scratch)
+            wide.multiply_by_exp(*split, logs[part], signs[0], out[part])
 
 
 @inlined
-def _narrow_softmin(logs: Any, out: Any, tables: Any, scratch: Any) -> bool:
-    size, shifts = _image_size(tables), scratch.shifts
-    for image in range(logs.size // size):
-        cells = slice(image * size, (image + 1) * size)
-        shifts[image] = narrow.top_octave(logs[cells], 1.0)
-        if np.isnan(shifts[image]):
-            return False
-        narrow.exponentiate(logs[cells], shifts[image], out[cells])
-    if not narrow.convolve(out, tables, scratch.narrow_strips):
-        return False
-    for image in range(logs.size // size):
-        if not narrow.take_log(out[image * size : (image + 1) * size], shifts[image]):
-            return False
-    return True
+def _narrow_softmin(logs: Any, sign: float, out: Any, tables: Any, scratch: Any) -> bool:
+    fields, shift = scratch.fields, 0.0
+    for attempt in range(2):
+        if attempt:
+            shift = np.rint(narrow.octaves(logs, sign)[1]) - narrow.top_octave(logs)
+        if not np.isnan(shift) and narrow.exponentiate(logs, sign, shift, fields[0]):
+            if not convolve(fields, logs.size, tables, scratch.narrow_strips):
+                return False
+            if narrow.take_log(fields[len(tables.axes) % 2], shift, out):
+                return True
+    return False
 
 
 @inlined
-def _narrow_adjoint(
-    logs: Any, smoothed: Any, cotangent: Any, out: Any, tables: Any, scratch: Any
-) -> bool:
-    size, shifts = _image_size(tables), scratch.shifts
-    for image in range(logs.size // size):
-        cells = slice(image * size, (image + 1) * size)
-        octave, shift = (
-            narrow.size_octave(cotangent[cells]),
-            narrow.top_octave(smoothed[cells], -1.0),
-        )
-        shifts[image] = octave + shift
-        if np.isnan(shifts[image]):
+def _narrow_adjoint(operands: Any, signs: Any, out: Any, tables: Any, scratch: Any) -> bool:
+    (logs, smoothed, cotangent), fields, shift = operands, scratch.fields, 0.0
+    sizes = 1.0, 1.0
+    for attempt in range(2):
+        if attempt:  # Both the inputs and the factors that undo them must fit.
+            lowest, highest = narrow.octaves(smoothed, -signs[1])
+            shift = np.rint((lowest + highest + np.log2(sizes[0])) / 2)
+        if not np.isfinite(shift):
             return False
-        narrow.divide_by_exp(cotangent[cells], octave, smoothed[cells], shift, out[cells])
-    if not narrow.convolve(out, tables, scratch.narrow_strips):
-        return False
-    for image in range(logs.size // size):
-        cells = slice(image * size, (image + 1) * size)
-        if not narrow.multiply_by_exp(out[cells], logs[cells], shifts[image]):
-            return False
-    return True
+        sizes = narrow.divide_by_exp(cotangent, smoothed, signs[1], shift, fields[0])
+        if sizes[1] <= narrow.ceiling(out):
+            if not convolve(fields, out.size, tables, scratch.narrow_strips):
+                return False
+            sums = fields[len(tables.axes) % 2]
+            if narrow.multiply_by_exp(sums, sizes, logs, signs[0], shift, out):
+                return True
+    return False
 
 
 @step

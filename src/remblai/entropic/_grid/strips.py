@@ -51,7 +51,7 @@ def gather(field: Any, start: int, n_lines: int, axis: Any, strip: Any, fill: fl
                 store(strip, (pad + row) * lanes, splat(strip, fill))
         _transpose(field, start, length, strip, pad * lanes, lanes, n_lines, length)
     for row in range(pad):
-        store(strip, row * lanes, load(strip, (row + length) * lanes))
+        store(strip, (pad - 1 - row) * lanes, load(strip, (pad - 1 - row + length) * lanes))
         store(strip, (pad + length + row) * lanes, load(strip, (pad + row) * lanes))
 
 

@@ -1,14 +1,16 @@
 """What the compiled kernel needs to know about a grid and a blur, and its working memory."""
 
 import math
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from remblai._numerics.exponents import LOG2
 from remblai._numerics.lane_memory import aligned_empty
 from remblai._numerics.lanes import lane_count
-from remblai.spaces.grid import Grid
+
+if TYPE_CHECKING:  # The compiled code must not be stamped with the input checks.
+    from remblai.spaces.grid import Grid
 
 ROWS = 4
 """Outputs computed together, in registers."""
@@ -26,7 +28,7 @@ AXIS = np.dtype(
         ("nearest", np.int64),  # Output i sees the inputs j with nearest ≤ i − j ≤ farthest,
         ("farthest", np.int64),  # so that round a circle it sees each input once.
         ("zero", np.int64),  # The index of offset 0 in the tables by offset.
-        ("reach", np.int64),  # Narrow: the half-width that a flat line needs.
+        ("reach", np.int64),  # Narrow: the even half-width that a flat line needs.
         ("limit", np.int64),  # Narrow: the largest offset whose tap does not underflow.
         ("decay", np.float64),  # Narrow: beyond the reach, taps fall at least by this ratio.
         ("block", np.int64),  # Wide: outputs per window.
@@ -52,19 +54,19 @@ class Scratch(NamedTuple):
     narrow_strips: np.ndarray
     wide_strips: np.ndarray
     windows: np.ndarray
-    shifts: np.ndarray  # Narrow: the power of two taken out of each image.
+    fields: np.ndarray  # Narrow: the images before and after a pass.
     mantissas: np.ndarray  # Wide: the images as split numbers.
     exponents: np.ndarray
 
 
-def make_tables(grid: Grid, gamma: float, dtype: np.dtype) -> Tables:
+def make_tables(grid: "Grid", gamma: float, dtype: np.dtype) -> Tables:
     """Tabulate the kernel exp(−|x − y|² / gamma)."""
     zero = 2 * max(grid.shape) + 2 * BLOCK
     axes, columns = np.zeros(grid.ndim, AXIS), []
     for k, (length, spacing) in enumerate(zip(grid.shape, grid.spacing, strict=True)):
         axis, rate, periodic = axes[k], spacing**2 / gamma, grid.periodic[k]
         axis["length"], axis["inner"] = length, math.prod(grid.shape[k + 1 :])
-        axis["pad"], axis["zero"] = length // 2 if periodic else 0, zero
+        axis["pad"], axis["zero"] = (length // 2 + 1) & -2 if periodic else 0, zero
         axis["nearest"] = -((length - 1) // 2) if periodic else -zero
         axis["farthest"] = length // 2 if periodic else zero
         columns.append(_plan_narrow(axis, rate, dtype) + _plan_wide(axis, rate))
@@ -72,8 +74,8 @@ def make_tables(grid: Grid, gamma: float, dtype: np.dtype) -> Tables:
 
 
 def _plan_narrow(axis: np.void, rate: float, dtype: np.dtype) -> tuple[np.ndarray, ...]:
-    tolerance, tiny = max(2.0**-46, float(np.finfo(dtype).eps)), float(np.finfo(dtype).tiny)
-    axis["reach"] = int(min(math.sqrt(-math.log(tolerance) / rate), axis["zero"]))
+    tolerance, tiny = max(2.0**-41, float(np.finfo(dtype).eps)), float(np.finfo(dtype).tiny)
+    axis["reach"] = int(min(math.sqrt(-math.log(tolerance) / rate) + 1, axis["zero"])) & -2
     axis["limit"] = int(min(math.sqrt(-math.log(tiny) / rate), axis["zero"]))
     axis["decay"] = max(math.exp(-rate * (2 * axis["reach"] + 3)), tiny)
     offsets = np.arange(-axis["zero"], axis["zero"] + 1)
@@ -95,22 +97,25 @@ def _plan_wide(axis: np.void, rate: float) -> tuple[np.ndarray, ...]:
     return np.exp(np.clip(logs - exponents * LOG2, -1, 1)), exponents, crosses
 
 
-def images_per_chunk(grid: Grid, dtype: np.dtype) -> int:
+def images_per_chunk(grid: "Grid", dtype: np.dtype) -> int:
     """Return how many images to convolve together: enough to fill the lanes, and stay in cache."""
     lines = grid.size // grid.shape[-1]
     return max(1, 4096 // grid.size, lane_count(dtype) // lines)
 
 
-def make_scratch(grid: Grid, dtype: np.dtype, n_images: int) -> Scratch:
+def make_scratch(grid: "Grid", dtype: np.dtype, n_images: int) -> Scratch:
     """Allocate for chunks of `n_images`. Pages that a tier never touches cost nothing."""
-    rows = max(2 * max(grid.shape), 2 * PIECE) + 3 * BLOCK
+    rows = max(2 * max(grid.shape), 2 * PIECE) + 3 * BLOCK + 1
     wide = np.dtype(np.float64)
     strips = aligned_empty(N_STRIPS * rows * lane_count(wide), wide).reshape(N_STRIPS, -1)
+    # The slack takes the spill of whole vectors, and keeps the two fields off each other's sets.
+    slack = ROWS * grid.size // grid.shape[0] + lane_count(dtype) * (grid.shape[-1] + ROWS)
+    room = ((n_images * grid.size + slack) // 1024 + 1) * 1024 + 272
     return Scratch(
         narrow_strips=strips.view(dtype),
         wide_strips=strips,
         windows=np.empty((2, rows), np.int64),
-        shifts=np.empty(n_images),
+        fields=aligned_empty(2 * room, dtype).reshape(2, -1),
         mantissas=aligned_empty(n_images * grid.size, wide),
         exponents=aligned_empty(n_images * grid.size, wide),
     )

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from remblai.entropic._grid.instructions import ADJOINT, COMBINE, INSTRUCTION, SOFTMIN
+from remblai.entropic._grid.instructions import ADJOINT, COMBINE, INSTRUCTION, RESERVED, SOFTMIN
 from remblai.entropic._kernel import Kernel, Routine
 
 Shape = tuple[int, ...]
@@ -104,6 +104,10 @@ class _Symbol:
             else replace(self, first=self.slot(), second=_ONE, scale=1.0)
         )
 
+    def signed(self) -> tuple[Slot, float]:
+        """Return a slot that holds the value but for a sign, and that sign."""
+        return ((-self).slot(), -1.0) if self.scale == -1 else (self.slot(), 1.0)
+
     def slot(self) -> Slot:
         """Return a slot that holds the value in full."""
         if self.scale == 1 and self.second is _ONE and self.first.shape == self.shape:
@@ -129,13 +133,14 @@ class _Recorder(Kernel):
         return _Symbol(self, shape, 1.0, self.calls[-1].out)
 
     def softmin(self, logs: _Symbol) -> _Symbol:
-        return self.emit(SOFTMIN, logs.shape, (logs.slot(), _ONE, _ONE))
+        slot, sign = logs.signed()
+        return self.emit(SOFTMIN, logs.shape, (slot, _ONE, _ONE), sign)
 
     def adjoint(self, logs: _Symbol, smoothed: _Symbol, cotangent: _Symbol) -> _Symbol:
         if not cotangent.scale:
             return cotangent
-        operands = logs.slot(), smoothed.slot(), replace(cotangent, scale=1.0).slot()
-        return self.emit(ADJOINT, logs.shape, operands) * cotangent.scale
+        (x, a), (y, b), z = logs.signed(), smoothed.signed(), replace(cotangent, scale=1.0).slot()
+        return self.emit(ADJOINT, logs.shape, (x, y, z), a, b) * cotangent.scale
 
     def zeros_like(self, model: _Symbol) -> _Symbol:
         return _Symbol(self, model.shape, 0.0)
@@ -170,7 +175,7 @@ def record(
 def _lay_out(stages: list[tuple[list[Slot], list[_Call], list[Slot]]]) -> Program:
     """Place the slots, walking backwards: a slot lives from its last use up to its making."""
     spare: dict[int, list[int]] = defaultdict(list)
-    n_values, laid_out = _SPACING, []
+    n_values, laid_out = RESERVED, []
 
     def place(*slots: Slot) -> None:
         nonlocal n_values

@@ -35,11 +35,11 @@ _CUT = 50.0
 
 
 @step
-def exponentiate(logs: Any, mantissas: Any, exponents: Any) -> None:
-    """Split ``exp(logs)``."""
+def exponentiate(logs: Any, sign: float, mantissas: Any, exponents: Any) -> None:
+    """Split ``exp(sign · logs)``."""
     for at in range(0, logs.size, width(mantissas)):
         count = logs.size - at
-        mantissa, exponent = split_exp(load_double(logs, at, count))
+        mantissa, exponent = split_exp(load_double(logs, at, count) * sign)
         store_some(mantissas, at, count, where_above(exponent, EMPTY, mantissa, 0.0))
         store_some(exponents, at, count, maximum(exponent, EMPTY))
 
@@ -55,11 +55,11 @@ def take_log(mantissas: Any, exponents: Any, out: Any) -> None:
 
 
 @step
-def divide_by_exp(values: Any, logs: Any, mantissas: Any, exponents: Any) -> None:
-    """Split ``values · exp(−logs)``, and take it as zero where the log is −inf."""
+def divide_by_exp(values: Any, logs: Any, sign: float, mantissas: Any, exponents: Any) -> None:
+    """Split ``values · exp(−sign · logs)``, and take it as zero where the log is −inf."""
     for at in range(0, logs.size, width(mantissas)):
         count = logs.size - at
-        divisor = load_double(logs, at, count)
+        divisor = load_double(logs, at, count) * sign
         factor, exponent = split_exp(where_above(divisor, -np.inf, divisor * -1.0, -np.inf))
         mantissa, exponent = split(load_double(values, at, count) * factor, exponent)
         store_some(mantissas, at, count, mantissa)
@@ -67,12 +67,12 @@ def divide_by_exp(values: Any, logs: Any, mantissas: Any, exponents: Any) -> Non
 
 
 @step
-def multiply_by_exp(mantissas: Any, exponents: Any, logs: Any, out: Any) -> None:
-    """Set `out` to split numbers times ``exp(logs)``, held below the ceiling."""
+def multiply_by_exp(mantissas: Any, exponents: Any, logs: Any, sign: float, out: Any) -> None:
+    """Set `out` to split numbers times ``exp(sign · logs)``, held below the ceiling."""
     most = ceiling(out)
     for at in range(0, logs.size, width(mantissas)):
         count = logs.size - at
-        factor, exponent = split_exp(load_double(logs, at, count))
+        factor, exponent = split_exp(load_double(logs, at, count) * sign)
         exponent = minimum(exponent + load_double(exponents, at, count), 1000.0)
         products = load_double(mantissas, at, count) * factor * power_of_two(exponent)
         store_double(out, at, count, maximum(minimum(products, most), -most))
