@@ -56,20 +56,26 @@ def _stages(targets: np.ndarray) -> list[np.ndarray]:
 def _start(layout: Layout, targets: np.ndarray, warm: Diagram | None) -> Diagram:
     if warm and (diagram := Diagram.if_filled(layout, layout.sites(warm.potentials), warm)):
         return diagram
-    count, plain = len(targets), _plain_potentials(layout, targets)
-    diagram = Diagram(layout, layout.sites(plain), warm.adjacency if warm else None)
-    if count <= _COARSEST or _roughly_balanced(diagram, targets):
+    if warm and (diagram := _seated(layout, targets, warm, warm)):
+        return diagram
+    diagram = Diagram(layout, layout.sites(_plain_potentials(layout, targets)))
+    if len(targets) <= _COARSEST or _roughly_balanced(diagram, targets):
         return diagram
     merged, sums = _coarsened(layout, targets)
     coarse = balance(_start(merged, sums, None), sums, _COARSE_TOL, _COARSE_ITER).diagram
-    refined, seats = _refined(coarse, layout, targets)
-    width = _typical_width(coarse)
-    mixed = refined + _VORONOI_SHARE * width * (plain - refined)
+    return _seated(layout, targets, coarse, diagram) or diagram
+
+
+def _seated(layout: Layout, targets: np.ndarray, solved: Diagram, like: Diagram) -> Diagram | None:
+    """Return a start from the centroids of a `solved` diagram, unless rounding empties a cell."""
+    refined, seats = _refined(solved, layout, targets)
+    width = _typical_width(solved)
+    mixed = refined + _VORONOI_SHARE * width * (_plain_potentials(layout, targets) - refined)
     for bulge in _BULGES:
         potentials = mixed - bulge * width * _bowls(layout.points, seats) if bulge else mixed
-        if better := Diagram.if_filled(layout, layout.sites(potentials), diagram):
-            return better
-    return diagram
+        if diagram := Diagram.if_filled(layout, layout.sites(potentials), like):
+            return diagram
+    return None
 
 
 def _plain_potentials(layout: Layout, targets: np.ndarray) -> np.ndarray:

@@ -16,9 +16,8 @@ from remblai.apps.fluid._motion import Motion
 from remblai.apps.fluid._scenes import Scene
 from remblai.semidiscrete._moving import MovingCells
 
-_SLACK = 0.3
+_SMOOTH_SLACK, _INTERFACE_SLACK = 0.3, 0.8
 _USUAL_STEP, _LONGEST_STEP = 0.4, 1.0  # In responses.
-_USUAL_CROSSINGS = 4.0
 _MOST_STEPS = 10**7
 _MOST_RECORDED = 2**28
 
@@ -37,12 +36,13 @@ def simulate(
     Parameters
     ----------
     duration
-        By default, the time in which the flow's typical speed covers the box's height four times.
+        By default, the time in which the flow's typical speed covers the box's height twice, or
+        four times if it has a free surface.
     time_step
         The longest step. By default it is 0.4 of `response`, and more than `response` is refused.
     response
         The time in which a particle's spring acts. A shorter one is stiffer and more viscous.
-        By default it suits the flow's speed, and falls as the root of the particles' spacing.
+        By default it suits the flow's speed and the particles' spacing.
     tol
         The largest relative error of a particle's volume.
 
@@ -93,17 +93,9 @@ def _schedule(
     response: float | None,
 ) -> tuple[np.ndarray, float, int]:
     """Return the frames' times, the response, and the number of steps between two frames."""
-    speed = _typical_speed(scene)
-    if duration is None:
-        duration = _USUAL_CROSSINGS * scene.sides[0] / speed
-    if response is None:
-        # The error has one term in the response and one in spacing / response. This evens them.
-        across = len(scene.positions) ** (1 / scene.space.ndim)
-        response = _SLACK * math.sqrt(across) * scene.spacing / speed
-    duration, response = (
-        checks.positive(duration, "duration"),
-        checks.positive(response, "response"),
-    )
+    natural_duration, natural_response = _natural_times(scene)
+    duration = natural_duration if duration is None else checks.positive(duration, "duration")
+    response = natural_response if response is None else checks.positive(response, "response")
     time_step = (
         _USUAL_STEP * response if time_step is None else checks.positive(time_step, "time_step")
     )
@@ -120,9 +112,15 @@ def _schedule(
     return np.linspace(0, duration, n_frames), response, steps_per_frame
 
 
-def _typical_speed(scene: Scene) -> float:
-    """Return the largest speed at the start, or that which buoyancy can give, or else one."""
+def _natural_times(scene: Scene) -> tuple[float, float]:
+    """Return a duration in which the flow plays out, and a response that suits it."""
     lightest, heaviest = scene.densities.min(), scene.densities.max()
     atwood = 1.0 if scene.share < 1 else (heaviest - lightest) / (heaviest + lightest)
     falling = math.sqrt(atwood * float(np.abs(scene.gravity) @ scene.sides))
-    return max(float(np.linalg.norm(scene.velocities, axis=1).max()), falling) or 1.0
+    flowing = float(np.linalg.norm(scene.velocities, axis=1).max())
+    # In a smooth flow, the error has a term in the response and one in spacing / response, which
+    # the root evens. At an interface, slack springs would let particles slip through.
+    slack = _SMOOTH_SLACK * len(scene.positions) ** (0.5 / scene.space.ndim)
+    pace = max(flowing / slack, falling / _INTERFACE_SLACK) or 1.0
+    crossings = 4 if scene.share < 1 else 2
+    return crossings * scene.sides[0] / (max(flowing, falling) or 1.0), scene.spacing / pace
