@@ -109,7 +109,7 @@ def pca_models(stars, positions):
     filled = np.where(good, scaled.data, np.ma.median(scaled, axis=0))
     roots = fluxes / np.ma.array(stars, mask=~good)[:, [0, 1, -2, -1]].std(axis=(1, 2)).filled(1)
     roots = np.minimum(roots, 3 * np.median(roots))[:, None]
-    centres = psf.moments(filled).centre
+    centres = psf.moments(ndimage.gaussian_filter(filled, 1, axes=(1, 2))).centre
     shifts = zip(filled, centres.mean(axis=0) - centres, strict=True)
     centred = np.array([ndimage.shift(*pair, order=5, mode="nearest") for pair in shifts])
     for images, degree, rank in itertools.product((filled, centred), (1, 2, 3, 4), (2, 4, 8)):

@@ -56,9 +56,10 @@ def _last_axis(values: np.ndarray) -> np.ndarray:
     return np.moveaxis(values, -1, 0) if values.ndim > 1 else values[None]
 
 
-def _split(heading: str) -> list[str]:
+def _split(heading: str) -> tuple[str, str]:
+    """Split a heading into a name and a unit."""
     match = _WITH_UNIT.fullmatch(heading)
-    return [part for part in match.groups() if part is not None] if match else [heading, ""]
+    return (match[1] or match[3] or "", match[2] or match[4]) if match else (heading, "")
 
 
 def _from_fits(source: Source) -> list[Column]:

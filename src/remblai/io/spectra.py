@@ -54,7 +54,7 @@ def read_spectra(
         For files of values alone, with a spectrum in each row.
     """
     listed = [paths] if isinstance(paths, str | os.PathLike) else paths
-    listed = [file for path in listed for file in _ecsv_files(Path(path)) or [path]]
+    listed = [file for path in map(Path, listed) for file in _ecsv_files(path) or [path]]
     found = [
         spectra
         for source in formats.sources(listed)

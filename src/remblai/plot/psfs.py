@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.colorizer import Colorizer
 from matplotlib.figure import SubFigure
 
-from remblai.apps.psf import ChromaticPSF, Comparison, StarMatch, moments
+from remblai.apps.psf import ChromaticPSF, Comparison, Moments, StarMatch, moments
 from remblai.plot import panels
 from remblai.plot.figure import Figure
 
@@ -61,18 +61,25 @@ def psf_stars(model: ChromaticPSF, match: StarMatch) -> Figure:
     }
     _draw_rows(middle, rows, [f"#{i}, χ² {match.chi2[i]:.2f}" for i in shown])
     left, centre, right = bottom.subplots(1, 3)
-    left.loglog(match.fluxes[lit], match.chi2[lit], ".")
+    left.semilogy(match.fluxes[lit], match.chi2[lit], ".")
     left.set(xlabel="flux", ylabel="χ² per pixel")
     if model.variation.degree or model.wavelengths is None:
         _draw_field(centre, right, model)
     else:
-        found = moments(model.at(model.wavelengths))
+        found = _core_moments(model, model.wavelengths, None)
         centre.plot(model.wavelengths, found.size / model.oversample**2)
         right.plot(model.wavelengths, np.transpose([found.e1, found.e2]), label=["e1", "e2"])
-        centre.set(xlabel="wavelength (nm)", ylabel="adaptive R² (px²)")
+        centre.set(xlabel="wavelength (nm)", ylabel="weighted R² (px²)")
         right.set(xlabel="wavelength (nm)", ylabel="ellipticity")
         right.legend(frameon=False)
     return figure
+
+
+def _core_moments(model: ChromaticPSF, wavelengths: Any, positions: Any) -> Moments:
+    """Measure under a fixed weight about as wide as the core, which undersampling cannot upset."""
+    area = (model.atoms[-1] > model.atoms[-1].max() / 2).sum()
+    sigma = max(2.0 * model.oversample, float(np.sqrt(area)))
+    return moments(model.at(wavelengths, positions=positions), sigma=sigma)
 
 
 def _spread(count: int) -> np.ndarray:
@@ -85,10 +92,12 @@ def _with_model(model: ChromaticPSF) -> tuple[Figure, SubFigure, SubFigure]:
     top, middle, bottom = figure.subfigures(3, 1, height_ratios=(1, 1.5, 1.2))
     images = {f"atom {index}": atom for index, atom in enumerate(model.atoms)}
     if model.wavelengths is None:
-        images, left = {"PSF at the field's centre": model.at()}, top
+        images = {"PSF at the field's centre": model.at()}
+        left = top.add_subfigure(top.add_gridspec(1, 3)[1])
     else:
         blue, red = ({f"{end:.4g} nm": model.at(end)} for end in model.wavelengths[[0, -1]])
-        images, (left, right) = blue | images | red, top.subfigures(1, 2, width_ratios=(2.4, 1))
+        images, layout = blue | images | red, top.add_gridspec(1, 2, width_ratios=(2.4, 1))
+        left, right = top.add_subfigure(layout[0]), top.add_subfigure(layout[1])
         axes = right.subplots()
         axes.plot(model.wavelengths, model.weights, label=list(images)[1:-1])
         axes.set(xlabel="wavelength (nm)", ylabel="weight", ylim=(-0.03, 1.03))
@@ -117,11 +126,11 @@ def _draw_field(left: Axes, right: Axes, model: ChromaticPSF) -> None:
     degree, low, high = model.variation
     x, y = np.meshgrid(*np.linspace(low, high, 9 if degree else 1).T)
     middle: Any = None if model.wavelengths is None else model.wavelengths[[0, -1]].mean()
-    found = moments(model.at(middle, positions=np.stack([x, y], axis=-1)))
+    found = _core_moments(model, middle, np.stack([x, y], axis=-1))
     dots = left.scatter(x, y, c=found.size / model.oversample**2, s=260, marker="s")
-    left.figure.colorbar(dots, label="adaptive R² (px²)")
+    left.figure.colorbar(dots, label="weighted R² (px²)")
     lengths, angles = np.hypot(found.e1, found.e2), np.arctan2(found.e2, found.e1) / 2
-    bare = {"headwidth": 0, "headlength": 0, "headaxislength": 0, "pivot": "middle"}
+    bare: dict[str, Any] = {"headwidth": 0, "headlength": 0, "headaxislength": 0, "pivot": "middle"}
     if lengths.any():
         right.quiver(x, y, lengths * np.cos(angles), lengths * np.sin(angles), **bare)
     right.set_title(f"ellipticity, up to {lengths.max():.2g}", fontsize="medium")

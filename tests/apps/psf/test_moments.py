@@ -40,6 +40,11 @@ def test_moments_match_galsim(cube):
         )
 
 
+def test_an_adaptive_weight_that_collapses_is_refused():
+    with pytest.raises(InputError, match="too undersampled"):
+        psf.moments(np.pad([[1.0, 0.9]], 4) + 1e-3)
+
+
 def test_an_empty_image_is_named(cube):
     with pytest.raises(InputError, match="image 1 has no source"):
         psf.moments([cube[0], 0 * cube[0]])

@@ -123,6 +123,15 @@ def test_variation_across_the_field_is_found_with_colour():
         model.at(700, positions=(9000, 0))
 
 
+@pytest.mark.parametrize("n_places", [1, 3, 40])
+def test_stars_in_a_row_or_in_clumps_get_the_degree_that_they_determine(n_places):
+    x = np.arange(40) % n_places / n_places
+    truth = np.array([diffraction([700], 16, defocus=50 * at)[0] for at in x])
+    positions = np.c_[x, np.ones(40)]
+    model = psf.fit_stars(noisy(truth, np.random.default_rng(9)), positions=positions)
+    assert relative(model.at(positions=positions), truth) < 0.01
+
+
 def test_cosmic_rays_binaries_and_empty_stamps_do_no_harm():
     rng, truth = np.random.default_rng(6), diffraction([700], 20)[0]
     stars = noisy(np.tile(truth, (30, 1, 1)), rng).astype(np.float32)
@@ -184,6 +193,9 @@ LINE = np.linspace(0, 1, 20)
         ({"spectra": np.ones((20, 8)), "wavelengths": None}, "wavelengths are missing"),
         ({"stars": STARS[0]}, r"as \(n, rows, columns\)"),
         ({"stars": np.zeros((3, 9, 9))}, "no star"),
+        ({"stars": STARS + 0.02}, "subtract the sky"),
+        ({"stars": STARS - 0.005}, "subtract the sky"),
+        ({"positions": np.c_[LINE, 2 * LINE]}, "slanted line"),
         ({"mask": np.ones((12, 12), bool)}, "every pixel is masked"),
         ({"variance": np.ones(3)}, "variance is shaped"),
         ({"positions": np.ones((3, 2))}, "a pair for each of 20"),

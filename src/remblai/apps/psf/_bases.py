@@ -80,6 +80,7 @@ class Field(NamedTuple):
                 f"{list(self.low)} to {list(self.high)}; check its units and the order of its axes"
             )
         along = legvander(scaled, self.degree)
+        along[..., high == low, 1:] = 0  # Stars in one row say nothing of other rows.
         return along[..., 0, self.powers[:, 0]] * along[..., 1, self.powers[:, 1]]
 
 

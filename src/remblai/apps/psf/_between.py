@@ -11,6 +11,8 @@ from remblai.apps.psf import _moments, _sampling
 from remblai.apps.psf._bases import spline_matrix
 
 _MOST_JUDGED = 9
+_WIDE_GAP = 0.05
+"""Planes closer than this, relative to their wavelength, lose more by resampling than they gain."""
 
 
 def interpolate(
@@ -18,7 +20,7 @@ def interpolate(
 ) -> np.ndarray:
     """Return the PSF at `nodes`, which include `wavelengths`, given its transport model there."""
     guide = transported
-    if len(nodes) > len(planes) > 2:
+    if len(planes) > 2 and np.diff(np.log(wavelengths)).max() > _WIDE_GAP:
         centre = _moments.adaptive(planes.mean(axis=0)[None])[0][0]
         if np.isfinite(centre).all() and _dilation_helps(planes, wavelengths, centre):
             guide = _dilated(planes, wavelengths, nodes, centre)

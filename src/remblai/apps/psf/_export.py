@@ -73,7 +73,7 @@ def to_galsim(model: ChromaticPSF, pixel_scale: Any, position: Any) -> Any:
         _sampling.sampler(np.arange(side) + cells[:, None], side).mean(axis=0)
         for side in planes.shape[1:]
     )
-    planes = _sampling.apply(rows, columns, planes)
+    planes = _sampling.apply((rows, columns), planes)
     planes /= planes.sum(axis=(1, 2), keepdims=True)
     images = [galsim.ImageD(plane, scale=pixel_scale / model.subpixels) for plane in planes]
     if grid is None:

@@ -37,9 +37,12 @@ def best_law(survey: Survey, state: State, planes: np.ndarray) -> Trial:
     """Return the best law, given `planes` that fit the stars roughly."""
     stacks, frame = _stacked(survey, state, planes), survey.frame
 
-    @cache
+    trials: dict[Law, Trial] = {}
+
     def trial(law: Law) -> Trial:
-        return _with_best_fading(frame, stacks, _try(frame, stacks, law))
+        if law not in trials:
+            trials[law] = _with_best_fading(frame, stacks, _try(frame, stacks, law))
+        return trials[law]
 
     def best_of(*laws: Law) -> Law:
         return min(laws, key=lambda law: trial(law).belief.surprise)
@@ -64,7 +67,7 @@ def _with_curvature_if_seen(frame: Frame, stacks: Exposure, straight: Trial) -> 
     # Such a pattern would run wild in the blind directions, so the straight model fills them.
     optics, (pixels, weights) = Optics(frame, Field(), straight.law), stacks.stamps
     psfs = np.tensordot(stacks.loads, optics.planes(straight.belief.patterns)[:, 0], 1)
-    errors = _sampling.apply(*stacks.detectors, psfs) - pixels
+    errors = _sampling.apply(stacks.detectors, psfs) - pixels
     filled = Stamps(pixels + stacks.unseen(errors * weights, slice(None)), weights)
     stacks = stacks._replace(stamps=filled, blind=None)
     straight = Trial(straight.law, infer(optics, stacks, straight.belief, 1, 20))
@@ -123,11 +126,11 @@ def _stacked(survey: Survey, state: State, planes: np.ndarray) -> Exposure:
     )
     for stars in spans(len(roots), CHUNK):
         residuals = (survey.stamps.pixels[stars] - state.images[stars]) * (state.weights[stars] > 0)
-        centred = _sampling.apply(detectors[0][stars].mT, detectors[1][stars].mT, residuals)
+        centred = _sampling.apply((detectors[0][stars].mT, detectors[1][stars].mT), residuals)
         errors += np.tensordot(amounts[stars, :_COLOURS].T * roots[stars], centred, 1)
     # One detector that sees what the stars see together.
     rows, columns = (_power(seen, 0.5) for seen in survey.frame.seen)
-    stacks = _sampling.apply(rows, columns, np.tensordot(loads, planes[:, 0], 1))
+    stacks = _sampling.apply((rows, columns), np.tensordot(loads, planes[:, 0], 1))
     stacks += _power(survey.frame.seen[0], -0.5) @ errors @ _power(survey.frame.seen[1], -0.5)
     brightness, block = state.fluxes**2, np.ones((survey.subpixels,) * 2)
     profile = np.kron(np.tensordot(brightness, state.weights, 1) / (brightness @ roots**2), block)

@@ -127,10 +127,10 @@ def place(
                 ((lower - down) / _NUDGE, across),
                 (down, (further - across) / _NUDGE),
             )
-            sizes = _regress(some, np.stack([_sampling.apply(*pair, psfs) for pair in pairs], 1))
+            sizes = _regress(some, np.stack([_sampling.apply(pair, psfs) for pair in pairs], 1))
             steps = sizes[:, 1:] / np.where(sizes[:, :1] > 0, sizes[:, :1], np.inf)
             moved = moved + np.clip(steps, -longest[rows, None], longest[rows, None])
-        images = _sampling.apply(*_sampling.detectors(moved, shape, subpixels), psfs)
+        images = _sampling.apply(_sampling.detectors(moved, shape, subpixels), psfs)
         fluxes = _regress(some, images[:, None])
         return Placement(fluxes[:, 0], moved, images * fluxes[:, :, None])
 

@@ -58,6 +58,10 @@ def moments(images: Any, *, sigma: float | None = None) -> Moments:
     if sigma is None:
         parts = [adaptive(stack[rows].astype(np.float64)) for rows in spans(len(stack), 64)]
         centres, spreads = (np.concatenate(part) for part in zip(*parts, strict=True))
+        if (thin := np.flatnonzero(_narrowest(spreads) < 1.01 * _NARROWEST)).size:
+            raise InputError(
+                f"image {thin[0]} is too undersampled for a weight to adapt to; give sigma"
+            )
     else:
         width = sigma if sigma == np.inf else checks.positive(sigma, "sigma")
         centres, spreads = central_moments(stack * centred_window(stack.shape[1:], width))
@@ -106,9 +110,12 @@ def adaptive(stack: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         # Under its own weight a Gaussian keeps its centre and halves its covariance.
         centres, halves = central_moments(stack * gaussians(stack.shape[1:], centres, spreads))
         old, spreads = spreads, 2 * halves
-        (yy, xy), (_, xx) = np.moveaxis(spreads, 0, -1)
-        narrowest = (xx + yy) / 2 - np.hypot((xx - yy) / 2, xy)
-        spreads = spreads + np.maximum(_NARROWEST - narrowest, 0)[:, None, None] * np.eye(2)
-        if not (np.abs(spreads - old).max(axis=(1, 2)) > 1e-9 * (xx + yy)).any():
+        spreads += np.maximum(_NARROWEST - _narrowest(spreads), 0)[:, None, None] * np.eye(2)
+        if not (np.abs(spreads - old) > 1e-9 * spreads.max(axis=(1, 2), keepdims=True)).any():
             break
     return centres, spreads
+
+
+def _narrowest(spreads: np.ndarray) -> np.ndarray:
+    (yy, xy), (_, xx) = np.moveaxis(spreads, 0, -1)
+    return (xx + yy) / 2 - np.hypot((xx - yy) / 2, xy)

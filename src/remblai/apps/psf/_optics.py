@@ -113,12 +113,12 @@ class Optics:
         rows, columns = self.axes
         mixed = np.tensordot(self.loads, patterns, 1)
         mixed[:, 0] += np.tensordot(self._odd_extra, patterns * self._odd, 1)
-        return _sampling.apply(rows[:, None], columns[:, None], mixed)
+        return _sampling.apply((rows[:, None], columns[:, None]), mixed)
 
     def adjoint(self, planes: np.ndarray) -> np.ndarray:
         """Apply the transpose of `planes`."""
         rows, columns = self.axes
-        mixed = _sampling.apply(rows.mT[:, None], columns.mT[:, None], planes)
+        mixed = _sampling.apply((rows.mT[:, None], columns.mT[:, None]), planes)
         odd = self._odd * np.tensordot(self._odd_extra.T, mixed[:, 0], 1)
         return odd + np.tensordot(self.loads, mixed, axes=((0, 1), (0, 1)))
 

@@ -41,13 +41,13 @@ class Exposure(NamedTuple):
         def project(stars: slice) -> np.ndarray:
             rows, columns = (matrices[stars] for matrices in self.detectors)
             psfs = (self.loads[stars] @ table).reshape(-1, *planes.shape[2:])
-            errors = _sampling.apply(rows, columns, psfs)
+            errors = _sampling.apply((rows, columns), psfs)
             if data:
                 errors -= data * self.stamps.pixels[stars]
             errors *= self.stamps.weights[stars]
             if self.blind is not None:
                 errors -= self.unseen(errors, stars) * self.stamps.weights[stars]
-            back = _sampling.apply(rows.mT, columns.mT, errors)
+            back = _sampling.apply((rows.mT, columns.mT), errors)
             return self.loads[stars].T @ back.reshape(len(back), -1)
 
         parallel_fold(project, spans(len(self.loads), CHUNK), total.__iadd__)

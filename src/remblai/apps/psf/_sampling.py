@@ -4,6 +4,8 @@ The interpolant is a sinc under a Gaussian window, which unlike Lanczos's has no
 image. Beyond the stamp, its edge repeats.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 _WINDOW = 2.5
@@ -52,8 +54,9 @@ def mean_gram(matrices: np.ndarray, weights: np.ndarray | float = 1.0) -> np.nda
     return (some.mT * weights @ some).mean(axis=0)
 
 
-def apply(rows: np.ndarray, columns: np.ndarray, images: np.ndarray) -> np.ndarray:
-    """Apply one matrix along each axis of images."""
+def apply(matrices: Sequence[np.ndarray], images: np.ndarray) -> np.ndarray:
+    """Apply one matrix along the rows of images, and one along their columns."""
+    rows, columns = matrices
     return rows @ images @ columns.mT
 
 

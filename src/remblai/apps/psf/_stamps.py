@@ -106,6 +106,7 @@ def look(stamps: Stamps) -> Sighting:
     sample = slice(None, None, -(-len(stamps.pixels) // _STACKED))
     masked = np.ma.array(stamps.pixels[sample], mask=stamps.weights[sample] == 0)
     typical = np.ma.median(masked, axis=0).filled(0)
+    _check_sky(typical)
     (centre,), (spread,) = _moments.adaptive(typical[None])
     if not np.isfinite(spread).all():
         raise InputError("the stamps show no star in common; centre one on each, less the sky")
@@ -126,6 +127,19 @@ def look(stamps: Stamps) -> Sighting:
     reach = int(np.abs(centres[found] - centre).max()) + 2
     ceiling = 3 * maximum_filter(np.abs(typical), 2 * reach + 1) / np.median(fluxes[found])
     return Sighting(width, centres, fluxes, noises, found, ceiling)
+
+
+def _check_sky(typical: np.ndarray) -> None:
+    """Refuse a pedestal that would be most of the PSF, or take much of it away."""
+    border = np.concatenate([typical[[0, -1]], typical[:, [0, -1]]], axis=None)
+    level, pedestal = border.mean(), border.mean() * typical.size
+    is_clear = abs(level) > _FAINTEST * border.std() / np.sqrt(border.size)
+    above = typical.sum() - pedestal
+    if is_clear and not -above / 4 < pedestal < above:
+        raise InputError(
+            f"the edges of the stamps are at {level:.3g}, not near zero; subtract the sky, "
+            "or cut larger stamps"
+        )
 
 
 def _centroids(stamps: Stamps, start: np.ndarray, variance: float) -> tuple[np.ndarray, ...]:

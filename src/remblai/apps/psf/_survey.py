@@ -7,7 +7,7 @@ import numpy as np
 
 from remblai._core import checks
 from remblai._core.errors import InputError
-from remblai.apps.psf import _bases, _offsets, _optics, _sampling, _stamps
+from remblai.apps.psf import _bases, _noise, _offsets, _optics, _sampling, _stamps
 from remblai.apps.psf._bases import Field
 from remblai.apps.psf._light import Light
 from remblai.apps.psf._match import place
@@ -19,10 +19,8 @@ _NODE_STEP, _MOST_NODES = 0.04, 32
 _FAINT_TAIL = 1e-3
 _LEAST_COLOUR_SPREAD = 0.01
 _RESOLVED_WIDTH, _LEAST_DITHER = 1.15, 0.1
+_LEAST_LEVERAGE = 3e-3
 _MOST_DEGREE, _MOST_BLOCK_VALUES = 6, 2**26
-_QUIETEST = 1e-4
-"""No star is trusted to less than this share of its peak, however clean it looks."""
-_OUTLIER = 6.0
 
 
 class State(NamedTuple):
@@ -66,7 +64,7 @@ class Survey(NamedTuple):
         moves = placed.offsets - state.offsets
         if self.traits is not None:  # A move that a pattern could mimic would wander freely.
             moves -= self.traits @ (self.traits.T @ moves)
-        weights = _reweigh(self.stamps, state.weights, placed.images, freedom)
+        weights = _noise.reweigh(self.stamps, state.weights, placed.images, freedom)
         return State(placed.fluxes, state.offsets + moves, weights, placed.images)
 
 
@@ -113,14 +111,8 @@ def prepare(
         ),
     )
 
-    fluxes = sighting.fluxes[found]
-    peaks = fluxes / (2 * np.pi * sighting.width**2)
-    noises = sighting.noises[found] + (0.003 * peaks) ** 2 * stamps.weights.mean(axis=(1, 2))
-    weights = stamps.weights / noises[:, None, None]
-    # One cosmic ray in the first model would make every other star the outlier at its pixel.
-    excess = stamps.pixels - fluxes[:, None, None] * sighting.ceiling
-    weights *= excess * np.sqrt(weights) < _OUTLIER
-    state = State(fluxes, split.offsets, weights, stamps.pixels)
+    weights = _noise.first_weights(stamps, sighting)
+    state = State(sighting.fluxes[found], split.offsets, weights, stamps.pixels)
     rejected = tuple(np.flatnonzero(~found).tolist())
     survey = Survey(stamps, shares, terms, field, frame, subpixels, split.traits, rejected)
     return survey, state
@@ -148,16 +140,24 @@ def _field(positions: Any, degree: Any, found: np.ndarray) -> tuple[Field, np.nd
             raise InputError("degree is that of the variation across the field; give positions")
         return Field(), np.ones((count, 1))
     positions = _stamps.pair_for_each(positions, len(found), "positions")
-    if degree is None:
-        degree = max(d for d in range(5) if d == 0 or 5 * len(Field(d).powers) <= count)
-    degree = checks.whole_number(degree, "degree", 0)
-    if degree > _MOST_DEGREE or len(Field(degree).powers) > count:
-        raise InputError(
-            f"degree {degree} is too high: at most {_MOST_DEGREE}, and no more terms than the "
-            f"{count} stars"
-        )
     low, high = (tuple(ends.tolist()) for ends in (positions.min(axis=0), positions.max(axis=0)))
-    field = Field(degree, low, high) if degree else Field()
+
+    def is_determined(field: Field) -> bool:
+        terms = field.terms(positions[found])
+        terms = terms[:, terms.any(axis=0)]
+        return bool(np.linalg.matrix_rank(terms, rtol=_LEAST_LEVERAGE) == terms.shape[1])
+
+    if degree is None:
+        fields = [Field(degree, low, high) for degree in range(1, 5)]
+        degree = sum(5 * len(field.powers) <= count and is_determined(field) for field in fields)
+        degree = max(degree, int(count >= 6))
+    degree = checks.whole_number(degree, "degree", 0)
+    field = Field(degree, low, high) if degree and low != high else Field()
+    if degree > _MOST_DEGREE or not is_determined(field):
+        raise InputError(
+            f"degree {degree} is too high: it is at most {_MOST_DEGREE}, and the {count} stars' "
+            "positions must determine it, which a slanted line or a few clumps do not; lower it"
+        )
     return field, field.terms(positions[found])
 
 
@@ -186,25 +186,3 @@ def _check_size(shape: tuple[int, ...], count: int, n_planes: int) -> None:
             f"{count} stars of {shape[0]} x {shape[1]} cells are over the limit of "
             f"{_stamps.MOST_VALUES:,} in all; use fewer stars, crop them, or lower oversample"
         )
-
-
-def _reweigh(stamps: Stamps, weights: np.ndarray, images: np.ndarray, freedom: float) -> np.ndarray:
-    """Scale each star's weights to its residuals, and drop cosmic rays and hot pixels.
-
-    So a binary or a galaxy, which fits badly, counts for little.
-    """
-    from scipy.ndimage import maximum_filter
-
-    residuals, axes = np.abs(stamps.pixels - images), (1, 2)
-    precisions = (
-        stamps.weights
-        * (weights.sum(axes) / (stamps.weights * (weights > 0)).sum(axes))[:, None, None]
-    )
-    # Where the star is bright, the model's own error may exceed the noise.
-    excess = residuals - 0.5 * maximum_filter(np.abs(images), (1, 3, 3))
-    kept = stamps.weights * (excess * np.sqrt(precisions) < _OUTLIER)
-    counts = np.count_nonzero(kept, axis=axes)
-    spent = min(freedom / counts.sum(), 0.9)
-    noises = (residuals**2 * kept).sum(axes) / (np.maximum(counts, 1) * (1 - spent))
-    floors = (_QUIETEST * np.abs(images).max(axes)) ** 2 * stamps.weights.mean(axes)
-    return kept / np.maximum(noises, floors)[:, None, None]
