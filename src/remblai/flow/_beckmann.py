@@ -136,11 +136,11 @@ def beckmann(
     return result
 
 
-def geodesic_distances(mesh: Mesh, vertices: Any, *, tol: float = 5e-3) -> np.ndarray:
+def geodesic_distances(mesh: Mesh, vertices: Any, *, tol: float = 1e-3) -> np.ndarray:
     """Return the distance along the surface from one vertex, or from each of several, to all.
 
-    It is the potential of the flux that spreads the vertex over the surface. Vertices of other
-    pieces are at infinity.
+    It is the potential of the flux that spreads the vertex over the surface, and falls short by
+    up to about one edge's length. Vertices of other pieces are at infinity.
 
     Examples
     --------

@@ -149,11 +149,11 @@ def _relax(
     grid: Grid, path: Path, tol: float, max_iter: int, bar: Progress
 ) -> tuple[Path, Convergence]:
     """Iterate until the error is within `tol`."""
-    if (change := np.abs(path.masses[-1] - path.masses[0]).sum()) <= _ROUNDING:
+    if np.abs(path.masses[-1] - path.masses[0]).sum() <= _ROUNDING:
         return path, Convergence(True, 0, 0.0)
-    # Slopes are differences of the potential, and lose a digit with each tenfold of cells.
-    rounding = 1e-6 * max(*grid.shape, 64, 1 / change)
-    precision = np.float32 if rounding**2 < tol else np.float64
+    # The potential grows with the grid, but its differences in space and in time do not.
+    growth = max(*grid.shape, grid.diameter * len(path.potential) / math.sqrt(path.cost))
+    precision = np.float32 if (3e-7 * growth) ** 2 < tol else np.float64
     iteration = SpaceTime(grid, path, precision)
     for step in range(1, max_iter + 1):
         iteration.step()

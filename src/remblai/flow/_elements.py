@@ -55,7 +55,7 @@ class Triangles:
 
     def gradient(self, values: np.ndarray) -> np.ndarray:
         """Return the field G `values`, or one for each column."""
-        return (self._gradient @ values).reshape(2, -1, *values.shape[1:])
+        return (self._gradient @ values).reshape(2, len(self.faces), *values.shape[1:])
 
     def inflow(self, field: np.ndarray) -> np.ndarray:
         """Return the mass that a flux brings to each vertex."""

@@ -6,7 +6,7 @@ quantile of the exponential law, so that the ends are spread like the gained mas
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage, sparse
@@ -16,6 +16,8 @@ from remblai.spaces.grid import Grid
 from remblai.spaces.mesh import Mesh
 
 _GOLDEN = (math.sqrt(5) - 1) / 2
+_FAINT = 0.05  # A line that leaves the stream for this share of the mean flux follows only noise.
+_MOST_DETOUR = 8  # Steps in which the potential need not rise.
 
 
 def _seeds(gains: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -53,85 +55,91 @@ def on_grid(
 
 
 class _Surface(NamedTuple):
-    """A mesh with the triangles `around` each vertex, and the flow on it."""
+    """A mesh with the triangles `around` each vertex, and the flow at its vertices."""
 
     vertices: np.ndarray
     faces: np.ndarray
     starts: np.ndarray
     around: np.ndarray
+    flux: np.ndarray
     potential: np.ndarray
     settling: np.ndarray
+    faint: float
+
+
+class _Spot(NamedTuple):
+    """A point on an edge, a `share` of the way from its `first` vertex to its `second`."""
+
+    first: int
+    second: int
+    share: float
 
 
 def on_mesh(
     mesh: Mesh, flux: np.ndarray, potential: np.ndarray, gains: np.ndarray, count: int
 ) -> list[np.ndarray]:
-    """Climb the potential by the steepest way, across triangles and along ridges."""
-    incidence = sparse.csc_array(
-        (np.ones(mesh.faces.size), (np.arange(mesh.faces.size) // 3, mesh.faces.ravel())),
-        shape=(len(mesh.faces), mesh.size),
+    """Follow the flux from edge to edge. It is averaged at the vertices, lest lines merge."""
+    corners = mesh.faces.ravel(), np.arange(mesh.faces.size) // 3
+    thirds = sparse.csr_array(
+        (mesh.face_areas[corners[1]] / 3, corners), shape=(mesh.size, len(mesh.faces))
     )
-    densities = np.maximum(gains, 0) / np.where(mesh.areas > 0, mesh.areas, np.inf)
-    settling = densities[mesh.faces].mean(axis=1) / (np.linalg.norm(flux, axis=1) + 1e-300)
-    surface = _Surface(
-        mesh.vertices,
-        mesh.faces,
-        incidence.indptr,
-        incidence.indices,
-        potential.astype(float),
-        settling,
-    )
+    areas = np.where(mesh.areas > 0, mesh.areas, np.inf)
+    flow = thirds @ flux / areas[:, None], potential.astype(float), np.maximum(gains, 0) / areas
+    faint = _FAINT * np.average(np.linalg.norm(flux, axis=1), weights=mesh.face_areas)
+    surface = _Surface(mesh.vertices, mesh.faces, thirds.indptr, thirds.indices, *flow, faint)
     trail = np.empty((2 * len(mesh.faces) + 2, 3))
     lines = zip(*_seeds(gains, count), strict=True)
-    return [trail[: _climb(surface, start, stamina, trail)].copy() for start, stamina in lines]
+    return [trail[: _follow(surface, start, stamina, trail)].copy() for start, stamina in lines]
 
 
 @compiled
-def _climb(surface: _Surface, start: int, stamina: float, trail: np.ndarray) -> int:
-    """Fill `trail` and return its length. The point is always on an edge, `share` of the way."""
-    first, second, share, length = start, start, 0.0, 0
-    while length < len(trail):
+def _follow(surface: _Surface, start: int, stamina: float, trail: np.ndarray) -> int:
+    """Fill `trail`, and return its length up to where the potential was highest."""
+    spot, highest, length, speed = _Spot(start, start, 0.0), -np.inf, 0, 0.0
+    for count in range(len(trail)):
         for axis in range(3):
-            here = surface.vertices[first, axis]
-            trail[length, axis] = here + share * (surface.vertices[second, axis] - here)
-        length += 1
-        best, face = (0.0, 0.0, first, second, share), 0
-        for candidate in surface.around[surface.starts[first] : surface.starts[first + 1]]:
+            trail[count, axis] = _at(surface.vertices[:, axis], spot)
+        if _at(surface.potential, spot) > highest:
+            highest, length = _at(surface.potential, spot), count + 1
+        best = 0.0, 0.0, spot
+        for face in surface.around[surface.starts[spot.first] : surface.starts[spot.first + 1]]:
             for corner in range(3):
-                move = _move(surface, candidate, corner, first, second, share)
-                if move[0] > best[0]:
-                    best, face = move, candidate
-        slope, distance, first, second, share = best
-        if slope <= 0 or stamina <= 0:
+                move = _move(surface, spot, face, corner)
+                best = move if move[0] > best[0] else best
+        has_strayed = best[0] < surface.faint <= speed
+        speed, distance, spot = best
+        if speed <= 0 or has_strayed or stamina <= 0 or count > length + _MOST_DETOUR:
             break
-        stamina -= distance * surface.settling[face]
+        stamina -= distance * _at(surface.settling, spot) / speed
     return length
 
 
 @step
-def _move(surface: _Surface, face: int, corner: int, first: int, second: int, share: float) -> Any:
-    """Return the slope, length and end of the steepest line to the edge opposite a `corner`."""
-    faces, vertices, potential = surface.faces, surface.vertices, surface.potential
+def _at(values: np.ndarray, spot: _Spot) -> float:
+    return values[spot.first] + spot.share * (values[spot.second] - values[spot.first])
+
+
+@step
+def _move(surface: _Surface, spot: _Spot, face: int, corner: int) -> tuple[float, float, _Spot]:
+    """Return the flux along, length and end of the best line to the edge opposite a `corner`."""
+    faces, vertices = surface.faces, surface.vertices
     apex, a, b = faces[face, corner], faces[face, (corner + 1) % 3], faces[face, (corner + 2) % 3]
-    if not (second in (apex, a, b) and apex in (first, second)):
-        return 0.0, 0.0, a, b, 0.0
-    # With r from the point to a, and e from a to b, maximise (rise + t gain) / |r + t e|.
-    rise = potential[a] - potential[first] - share * (potential[second] - potential[first])
-    gain, rr, re, ee = potential[b] - potential[a], 0.0, 0.0, 0.0
+    best = 0.0, 0.0, spot
+    if not (spot.second in (apex, a, b) and apex in (spot.first, spot.second)):
+        return best
+    # With r from the spot to a, e from a to b and the flux j, maximise j · (r + t e) / |r + t e|.
+    jr = je = rr = re = ee = 0.0
     for axis in range(3):
-        here = vertices[first, axis] + share * (vertices[second, axis] - vertices[first, axis])
-        r, e = vertices[a, axis] - here, vertices[b, axis] - vertices[a, axis]
-        rr, re, ee = rr + r * r, re + r * e, ee + e * e
-    best = 0.0, 0.0, a, b, 0.0
-    for t in (0.0, 1.0, (rise * re - gain * rr) / (gain * re - rise * ee)):
+        r, e = (
+            vertices[a, axis] - _at(vertices[:, axis], spot),
+            vertices[b, axis] - vertices[a, axis],
+        )
+        j = _at(surface.flux[:, axis], spot)
+        jr, je, rr, re, ee = jr + j * r, je + j * e, rr + r * r, re + r * e, ee + e * e
+    inner = (jr * re - je * rr) / (je * re - jr * ee)
+    for t in (0.0, 1.0, inner if 1e-6 < inner < 1 - 1e-6 else 0.0):
         distance = np.sqrt(rr + t * (2 * re + t * ee))
-        at_end = t in (0.0, 1.0)
-        if (at_end or 1e-6 < t < 1 - 1e-6) and (rise + t * gain) / distance > best[0] + 1e-9:
-            best = (
-                (rise + t * gain) / distance,
-                distance,
-                b if t == 1 else a,
-                a if t == 0 else b,
-                0.0 if at_end else t,
-            )
+        if distance > 0 and (jr + t * je) / distance > best[0]:
+            end = _Spot(a, a, 0.0) if t == 0 else _Spot(b, b, 0.0) if t == 1 else _Spot(a, b, t)
+            best = (jr + t * je) / distance, distance, end
     return best

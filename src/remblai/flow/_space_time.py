@@ -33,8 +33,7 @@ class SpaceTime:
 
     def __init__(self, grid: Grid, start: Path, dtype: Any) -> None:
         self._grid, self._n_steps = grid, len(start.potential)
-        # A much shorter unit would drown the potential's change in time in its rounding.
-        self._length = max(math.sqrt(start.cost), grid.diameter * self._n_steps / 2000)
+        self._length = math.sqrt(start.cost)
         self._mass = float((start.masses[[0, -1]] ** 2).sum()) / 2 / _TYPICAL_DENSITY
         spacing = np.divide(grid.spacing, self._length)
         self._poisson = GridPoisson(

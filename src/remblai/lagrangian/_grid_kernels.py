@@ -23,10 +23,10 @@ class GridKernels:
         self._kernel = np.convolve(self._blur, _SPLINE)
 
     def _filtered(self, masses: np.ndarray, taps: np.ndarray) -> np.ndarray:
-        masses = masses.reshape(self._grid.shape)
+        masses = masses.reshape(*self._grid.shape, -1)
         for axis, mode in enumerate(self._modes):
             masses = ndimage.correlate1d(masses, taps, axis, mode=mode)
-        return masses.ravel()
+        return masses.reshape(self._grid.size, -1)
 
     def spread(self, masses: np.ndarray) -> np.ndarray:
         """Return the sum of kernels of these masses, one on each sample."""
@@ -38,8 +38,10 @@ class GridKernels:
 
     def least(self, values: np.ndarray) -> np.ndarray:
         """Return the least of `values` under each kernel."""
-        shaped = values.reshape(self._grid.shape)
-        return ndimage.minimum_filter(shaped, len(self._kernel), mode=self._modes).ravel()
+        least = values.reshape(*self._grid.shape, -1)
+        for axis, mode in enumerate(self._modes):
+            least = ndimage.minimum_filter1d(least, len(self._kernel), axis, mode=mode)
+        return least.reshape(values.shape)
 
     def smoothed(self, masses: np.ndarray, length: float) -> np.ndarray:
         """Return masses blurred over a `length` in samples."""
@@ -51,9 +53,9 @@ class GridKernels:
         """Return the sum of the particles, with these masses as `kernels` and as bare `points`."""
         grid = self._grid
         cells = np.ascontiguousarray(((particles.positions(time) - grid.origin) / grid.spacing).T)
-        splines = splat(kernels[:, None], cells, grid.shape, grid.periodic, smooth=True)
-        sharp = splat(points[:, None], cells, grid.shape, grid.periodic)
-        return self._filtered(splines, self._blur) + sharp.ravel()
+        splines = splat(kernels, cells, grid.shape, grid.periodic, smooth=True)
+        sharp = splat(points, cells, grid.shape, grid.periodic)
+        return self._filtered(splines, self._blur) + sharp.reshape(grid.size, -1)
 
 
 def _gaussian(width: float) -> np.ndarray:

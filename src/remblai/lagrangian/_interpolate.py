@@ -23,7 +23,7 @@ from remblai.spaces.resolve import histogram_space, host_cloud
 from remblai.spaces.sphere import Sphere
 
 Kernels: TypeAlias = Any
-"""`GridKernels` or `ScatteredKernels`, which have the same methods."""
+"""`GridKernels` or `ScatteredKernels`, whose methods take arrays of (samples, channels)."""
 
 _FITTING_STEPS = 12
 _NEGLIGIBLE = 1e-10  # Fainter cells, as a share of the peak, would only slow the transport.
@@ -31,17 +31,13 @@ _MOST_BANDS, _MOST_WIDTH = 8, 16
 
 
 class _Traffic(NamedTuple):
-    """Particles of one sign and band. At each end: their total, and the share in kernel form."""
+    """Particles of one sign and band, and what they hold at the two ends.
+
+    `loads` is shaped (end, form, particles, channels), where the forms are kernel and bare point.
+    """
 
     particles: Journeys
-    totals: tuple[float, float]
-    smooth_shares: tuple[np.ndarray, np.ndarray]
-
-    def at(self, time: float, kernels: Kernels) -> np.ndarray:
-        smooth = _between(*self.smooth_shares, time)
-        masses = self.particles.masses
-        moved = kernels.deposit(self.particles, time, masses * smooth, masses * (1 - smooth))
-        return _between(*self.totals, time) * moved
+    loads: np.ndarray
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -61,9 +57,9 @@ class Interpolant(Result):
         return sequence(self.source, self.target, times, self._frame)
 
     def _frame(self, time: float) -> np.ndarray:
-        masses = _between(self._fading[0], self._fading[1], time)
-        for traffic in self._traffic:
-            masses += traffic.at(time, self._kernels)
+        masses = _between(self._fading, time)
+        for particles, loads in self._traffic:
+            masses += self._kernels.deposit(particles, time, *_between(loads, time))
         return (masses / self._areas).reshape(self.source.shape)
 
 
@@ -83,7 +79,8 @@ def interpolate(
     Parameters
     ----------
     source, target
-        One value for each sample of `space`. Positive and negative parts move separately.
+        One value for each sample of `space`. Positive and negative parts move separately. If
+        `space` is given, a further last axis holds channels, such as colours, that move together.
     times
         From 0, the source, to 1, the target. The result has one frame for each.
     space
@@ -134,30 +131,36 @@ def fit(
     if checks.whole_number(bands, "bands") > _MOST_BANDS:
         raise InputError(f"bands is {bands}; give at most {_MOST_BANDS}")
     kernels = _kernels(space, width, areas)
-    weights = kernels.areas if density else 1.0
-    ends = np.stack([source.ravel(), target.ravel()], dtype=float) * weights
+    weights = kernels.areas[:, None] if density else 1.0
+    ends = np.stack([source, target], dtype=float).reshape(2, space.size, -1) * weights
 
     traffic, fading = [], np.zeros_like(ends)
     for band, sign in itertools.product(_bands(ends, kernels, bands), (1, -1)):
         part = np.maximum(sign * band, 0)
-        moving = part * (part > _NEGLIGIBLE * part.max(axis=1, keepdims=True))
-        if moving.any(axis=1).all():
-            traffic.append(_paired(moving, sign, kernels, space))
+        moving = part * (part > _NEGLIGIBLE * part.max(axis=(1, 2), keepdims=True))
+        if moving.any(axis=(1, 2)).all():
+            particles, loads = _paired(moving, kernels, space)
+            traffic.append(_Traffic(particles, sign * loads))
             part -= moving
         fading += sign * part
     return Interpolant(source, target, space, kernels, traffic, fading, weights)
 
 
-def _paired(ends: np.ndarray, sign: int, kernels: Kernels, space: Any) -> _Traffic:
+def _paired(ends: np.ndarray, kernels: Kernels, space: Any) -> _Traffic:
     """Split two non-negative functions into kernels and points, and pair those."""
-    (smooth, first), (arriving, second) = (_decomposed(end / end.max(), kernels) for end in ends)
-    particles = journeys(first, second, space=space)
-    shares = smooth[particles.origins], arriving[particles.destinations]
-    return _Traffic(particles, (sign * ends[0].sum(), sign * ends[1].sum()), shares)
+    forms = np.stack([end.max() * _decomposed(end / end.max(), kernels) for end in ends])
+    masses = forms.sum(axis=(1, 3))
+    particles = journeys(masses[0], masses[1], space=space)
+    loads = [
+        forms[end][:, cells]
+        * (particles.masses / np.bincount(cells, particles.masses)[cells])[:, None]
+        for end, cells in enumerate((particles.origins, particles.destinations))
+    ]
+    return _Traffic(particles, np.stack(loads))
 
 
-def _decomposed(masses: np.ndarray, kernels: Kernels) -> tuple[np.ndarray, np.ndarray]:
-    """Return the share of each sample's particle that is a kernel, and the particle's mass.
+def _decomposed(masses: np.ndarray, kernels: Kernels) -> np.ndarray:
+    """Return the masses of the kernels and of the bare points that sum to `masses`.
 
     Richardson–Lucy steps fit the kernels. Unlike least squares they are as good in the tails as
     at the peak, so little is lost in then lowering them until they nowhere exceed the function.
@@ -166,16 +169,15 @@ def _decomposed(masses: np.ndarray, kernels: Kernels) -> tuple[np.ndarray, np.nd
     for _ in range(_FITTING_STEPS):
         weights = weights * kernels.average(_ratio(masses, kernels.spread(weights)))
     weights = weights * np.minimum(kernels.least(_ratio(masses, kernels.spread(weights))), 1)
-    particles = weights + np.maximum(masses - kernels.spread(weights), 0)
-    return _ratio(weights, particles), particles
+    return np.stack([weights, np.maximum(masses - kernels.spread(weights), 0)])
 
 
 def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
     return above / np.maximum(below, 1e-200)
 
 
-def _between(start: Any, end: Any, time: float) -> Any:
-    return (1 - time) * start + time * end
+def _between(ends: np.ndarray, time: float) -> np.ndarray:
+    return (1 - time) * ends[0] + time * ends[1]
 
 
 def _bands(ends: np.ndarray, kernels: Kernels, count: int) -> list[np.ndarray]:
@@ -200,7 +202,9 @@ def _checked_functions(source: Any, target: Any, space: Any) -> tuple[np.ndarray
     check_space(space)
     space = host_cloud(space, "space") if isinstance(space, Cloud) else space
     dtype = np.result_type(first, second)
-    return first.astype(dtype), second.astype(dtype), histogram_space(space, first.shape, "source")
+    has_channels = space is not None and first.shape[:-1] == space.shape
+    space = histogram_space(space, first.shape[:-1] if has_channels else first.shape, "source")
+    return first.astype(dtype), second.astype(dtype), space
 
 
 def _kernels(space: Any, width: float | None, areas: Any) -> Kernels:

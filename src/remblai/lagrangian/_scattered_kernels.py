@@ -19,6 +19,7 @@ from remblai.spaces.sphere import Sphere
 
 _NEIGHBOURS = {1: 6, 2: 20, 3: 32}
 _UNIT_BALL = {1: 2.0, 2: math.pi, 3: 4 * math.pi / 3}
+_CALIBRATION_STEPS = 8
 _ENTRIES_PER_CALL = 2**20
 _MOST_ENTRIES = 2**27
 _MOST_SMOOTHING_STEPS = 1000
@@ -39,7 +40,7 @@ class ScatteredKernels:
         self.areas = spacings**ndim if areas is None else areas
         self._matrix = self._kernel_matrix(points)
         if areas is None:
-            self.areas = self._calibrated()
+            self.areas = self._calibrated(ndim)
             self._matrix = self._kernel_matrix(points)
 
     def _kernel_matrix(self, points: np.ndarray) -> Any:
@@ -54,11 +55,12 @@ class ScatteredKernels:
                 )
         return sparse.hstack(blocks, format="csc")
 
-    def _calibrated(self) -> np.ndarray:
-        """Return areas with which kernels, each of its own area, add up to an even density."""
+    def _calibrated(self, ndim: int) -> np.ndarray:
+        """Return areas with which the samples under each kernel add up to its integral."""
         areas, heights = self.areas, sparse.diags_array(1 / self.areas) @ self._matrix
-        for _ in range(8):
-            areas = areas / np.sqrt(heights @ areas * (areas @ heights))
+        integrals = heights.diagonal() * (math.sqrt(2 * math.pi) * self._widths) ** ndim
+        for _ in range(_CALIBRATION_STEPS):
+            areas = areas * integrals / (areas @ heights)
         return areas
 
     def _columns(self, kernels: Kernels) -> Iterator[tuple[slice, Any]]:
@@ -101,7 +103,7 @@ class ScatteredKernels:
         widths += time * self._widths[particles.destinations]
         # A point swells as it leaves its sample, or it would sparkle among denser ones.
         strayed = min(time, 1 - time) * np.linalg.norm(particles.velocities, axis=1)
-        total = np.zeros(len(self.areas))
+        total = np.zeros((len(self.areas), kernels.shape[1]))
         for masses, sizes in ((kernels, widths), (points, np.minimum(0.6 * widths, strayed))):
             for span, block in self._columns(Kernels(centres, sizes, nearest)):
                 total += block @ masses[span]

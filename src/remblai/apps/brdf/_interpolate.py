@@ -10,30 +10,41 @@ from remblai._core.errors import InputError
 from remblai._core.progress import progress
 from remblai._core.threads import parallel_fold, parallel_map
 from remblai.apps.brdf import _slices
-from remblai.apps.brdf._table import BRDF, from_entries, from_function
+from remblai.apps.brdf._table import BRDF, from_entries
 from remblai.lagrangian._frames import checked_times
 from remblai.spaces.sphere import Sphere
 
 
-def interpolate(source: BRDF, target: BRDF, times: Any, *, bands: int = 1) -> list[BRDF]:
+def interpolate(
+    source: BRDF, target: BRDF, times: Any, *, bands: int = 1, reciprocal: bool | None = None
+) -> list[BRDF]:
     """Return a material for each time, whose highlight moves and widens from one to the other.
 
-    For each angle of incidence and each channel, the reflected light is transported over the
-    hemisphere of half vectors. The albedo changes linearly, and the results are reciprocal.
+    For each angle of incidence, the reflected light is transported over the hemisphere of half
+    vectors, with its colour. So the albedo changes linearly.
 
     Parameters
     ----------
     times
-        From 0, the source, to 1, the target. The results have the source's table size.
+        From 0, the source, to 1, the target.
     bands
         As in `lagrangian.interpolate`. With 2 or 3, a highlight travels apart from the matte base.
+    reciprocal
+        Whether to average the two ways of the light. By default, if both materials are reciprocal.
+
+    Examples
+    --------
+    >>> dark, pale = (BRDF(np.full((9, 9, 18, 1), shade)) for shade in (0.1, 0.3))
+    >>> interpolate(dark, pale, [0.5])[0]([0, 0, 1], [1, 0, 2]).round(2)
+    array([0.2], dtype=float32)
     """
     for name, given in (("source", source), ("target", target)):
         if not isinstance(given, BRDF):
             raise InputError(f"{name} must be a BRDF, not {type(given).__name__}")
-    shape = source.table.shape[:3]
-    ends = source, target if target.table.shape[:3] == shape else from_function(target, shape)  # type: ignore[arg-type]
-    times = checked_times(times, 3 * source.table[..., 0].size).ravel()
+    reciprocal = source.reciprocal and target.reciprocal if reciprocal is None else reciprocal
+    shape = tuple(map(max, source.resolution, target.resolution))
+    ends = [end.resampled(shape, reciprocal) for end in (source, target)]
+    times = checked_times(times, max(end.table.size for end in ends)).ravel()
 
     sliced = np.stack(np.broadcast_arrays(*map(_sliced, ends)))
     moved: list[np.ndarray] = []
@@ -45,7 +56,7 @@ def interpolate(source: BRDF, target: BRDF, times: Any, *, bands: int = 1) -> li
 
         parallel_fold(partial(_moved, sliced, times, bands), range(len(_slices.INCIDENCES)), keep)
 
-    tabulator = _slices.Tabulator(shape)
+    tabulator = _slices.Tabulator(shape, reciprocal)
     rebuilt = [tabulator.entries(slices) for slices in sliced]
     details = [end.filled()[tabulator.above] - r for end, r in zip(ends, rebuilt, strict=True)]
 
@@ -59,7 +70,7 @@ def interpolate(source: BRDF, target: BRDF, times: Any, *, bands: int = 1) -> li
             share * detail * np.minimum(smooth, end) / (end + 1e-30)
             for share, detail, end in zip((1 - time, time), details, rebuilt, strict=True)
         )
-        return from_entries(tabulator.above, np.maximum(entries, 0))
+        return from_entries(tabulator.above, np.maximum(entries, 0), reciprocal)
 
     return parallel_map(material, range(len(times)))
 
@@ -73,12 +84,11 @@ def _moved(sliced: np.ndarray, times: np.ndarray, bands: int, incidence: int) ->
     """Return one slice at all times, shaped (times, samples, channels)."""
     above = _slices.ABOVE[incidence]
     sphere, areas = Sphere(_slices.HALVES[above]), _slices.SOLID_ANGLES[above]
-    stretch = _slices.STRETCH[incidence, above, 0]
-    frames = np.zeros((len(times), *sliced.shape[2:]))
-    for channel in range(sliced.shape[3]):
-        first, second = sliced[:, incidence, above, channel] * stretch
-        between = lagrangian.interpolate(
-            first, second, times, space=sphere, bands=bands, width=1.0, density=True, areas=areas
-        )
-        frames[:, above, channel] = np.maximum(between, 0) / stretch
+    stretch = _slices.STRETCH[incidence, above]
+    first, second = sliced[:, incidence, above] * stretch
+    between = lagrangian.interpolate(
+        first, second, times, space=sphere, bands=bands, density=True, areas=areas
+    )
+    frames = np.zeros((len(times), *sliced.shape[2:]), np.float32)
+    frames[:, above] = np.maximum(between, 0) / stretch
     return frames

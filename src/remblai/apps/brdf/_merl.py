@@ -12,7 +12,7 @@ import numpy as np
 
 from remblai._core.atomic import atomic_path
 from remblai._core.errors import InputError
-from remblai.apps.brdf._table import BRDF, MERL_SHAPE, from_function
+from remblai.apps.brdf._table import BRDF, MERL_SHAPE
 
 _SCALES = np.array([1.0, 1.15, 1.66]) / 1500
 _HEADER_BYTES = 12
@@ -35,10 +35,13 @@ def read_merl(path: str | os.PathLike[str]) -> BRDF:
 
 
 def write_merl(path: str | os.PathLike[str], brdf: BRDF) -> None:
-    """Write a material, resampled if need be to the 90 × 90 × 180 entries that renderers expect."""
+    """Write a material in the 90 × 90 × 180 entries that renderers expect.
+
+    The format holds reciprocal materials only. Of another, the light's two ways are averaged.
+    """
     if not isinstance(brdf, BRDF):
         raise InputError(f"brdf must be a BRDF, not {type(brdf).__name__}")
-    table = (brdf if brdf.table.shape[:3] == MERL_SHAPE else from_function(brdf)).table
+    table = brdf.resampled(MERL_SHAPE, reciprocal=True).table
     with atomic_path(path) as draft, draft.open("wb") as file:
         np.array(MERL_SHAPE, "<i4").tofile(file)
         np.ascontiguousarray(np.moveaxis(table / _SCALES, -1, 0), "<f8").tofile(file)

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from scipy.spatial import KDTree
 
-from remblai._core import checks
 from remblai._core.errors import InputError
 from remblai.apps.brdf import _slices
-from remblai.apps.brdf._table import BRDF, MERL_SHAPE, from_entries, unit_pairs
+from remblai.apps.brdf._angles import unit_pairs
+from remblai.apps.brdf._table import BRDF, MERL_SHAPE, from_entries, one_for_each
 
 
 def from_samples(
@@ -34,31 +34,26 @@ def from_samples(
     array([0.3], dtype=float32)
     """
     incoming, outgoing = (vectors.reshape(-1, 3) for vectors in unit_pairs(incoming, outgoing))
-    values = checks.finite_array(reflected, "reflected")
-    if values.shape not in ((len(incoming), *channels) for channels in ((), (1,), (3,))):
-        raise InputError(
-            f"reflected has shape {values.shape}; give one value, or three, "
-            f"for each of the {len(incoming)} pairs of directions"
-        )
+    values = one_for_each(reflected, len(incoming), "reflected")
     above = np.minimum(incoming[:, 2], outgoing[:, 2]) > 0
     if not above.any():
         raise InputError("no pair of directions is above the surface; both need a positive z")
     incidence, polar, around = _slices.coordinates(incoming[above], outgoing[above])
-    halves = np.stack(
-        [np.sin(polar) * np.cos(around), np.sin(polar) * np.sin(around), np.cos(polar)]
-    )
-    cells = KDTree(_slices.HALVES).query(halves.T)[1]
-    readings = np.column_stack([values.reshape(len(above), -1), outgoing[:, 2]])[above]
+    x, y, z = np.sin(polar) * np.cos(around), np.sin(polar) * np.sin(around), np.cos(polar)
+    # Scans often cover one side of the plane of incidence, so each sample counts on both.
+    cells = KDTree(_slices.HALVES).query(np.block([[x, x], [y, -y], [z, z]]).T)[1]
+    readings = np.tile(np.column_stack([values, outgoing[:, 2]])[above], (2, 1))
 
-    levels = np.rint(incidence / _slices.INCIDENCES[1]).clip(max=len(_slices.INCIDENCES) - 1)
+    levels = np.rint(np.tile(incidence, 2) / _slices.INCIDENCES[1])
+    levels = levels.clip(max=len(_slices.INCIDENCES) - 1)
     measured = np.unique(levels)
     lobes = np.stack(
         [_lobe(cells[levels == level], readings[levels == level]) for level in measured]
     )
     nearest = np.abs(np.arange(len(_slices.INCIDENCES))[:, None] - measured).argmin(axis=1)
-    tabulator = _slices.Tabulator(shape)
+    tabulator = _slices.Tabulator(shape, reciprocal=True)
     slices = lobes[nearest] * np.maximum(_slices.OUTGOING[..., 2:], 0)
-    return from_entries(tabulator.above, tabulator.entries(slices))
+    return from_entries(tabulator.above, tabulator.entries(slices), reciprocal=True)
 
 
 def _lobe(cells: np.ndarray, readings: np.ndarray) -> np.ndarray:

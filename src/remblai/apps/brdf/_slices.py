@@ -1,17 +1,18 @@
 """A BRDF as slices: for each angle of incidence, the reflected light over the half vector.
 
 There a highlight stays round and nearly still as the incidence changes, so few slices suffice.
-Samples lie on rings that crowd towards the mirror direction, on one side of the plane of incidence.
+Samples lie on rings that crowd towards the mirror direction.
 Slices are shaped (incidences, samples, channels), and hold the reflectance times cos θo.
 """
 
 import numpy as np
 
 from remblai._numerics.multilinear import lookup
-from remblai.apps.brdf._table import table_directions
+from remblai.apps.brdf._angles import table_directions
 
-_N_RINGS, _N_SPOKES = 48, 96
+_N_RINGS, _N_SPOKES = 48, 192
 _INCIDENCE_STEP = np.pi / 36
+_LEAST_COSINE = 0.03
 INCIDENCES = np.arange(18) * _INCIDENCE_STEP
 INCOMING = np.stack([np.sin(INCIDENCES), 0 * INCIDENCES, np.cos(INCIDENCES)], axis=1)
 
@@ -20,11 +21,11 @@ def _rings() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the samples in each ring, and each sample's half vector and solid angle."""
     edges = (np.arange(_N_RINGS + 1) / _N_RINGS) ** 2 * np.pi / 2
     polar = ((np.arange(_N_RINGS) + 0.5) / _N_RINGS) ** 2 * np.pi / 2
-    counts = np.ceil(np.pi * np.sin(polar) / np.diff(edges)).astype(int)
-    around = np.concatenate([(np.arange(count) + 0.5) * np.pi / count for count in counts])
+    counts = 2 * np.ceil(np.pi * np.sin(polar) / np.diff(edges)).astype(int)
+    around = np.concatenate([(np.arange(count) + 0.5) * 2 * np.pi / count for count in counts])
     level, height = np.repeat([np.sin(polar), np.cos(polar)], counts, axis=1)
     halves = np.stack([level * np.cos(around), level * np.sin(around), height], axis=1)
-    return counts, halves, np.repeat(-np.diff(np.cos(edges)) * np.pi / counts, counts)
+    return counts, halves, np.repeat(-np.diff(np.cos(edges)) * 2 * np.pi / counts, counts)
 
 
 _COUNTS, HALVES, SOLID_ANGLES = _rings()
@@ -41,7 +42,7 @@ def coordinates(incoming: np.ndarray, outgoing: np.ndarray) -> np.ndarray:
     angles = [
         np.arctan2(np.sqrt(x * x + y * y), z),
         np.arctan2(np.sqrt(hx * hx + hy * hy), hz),
-        np.arctan2(np.abs(x * hy - y * hx), x * hx + y * hy),
+        np.arctan2(x * hy - y * hx, x * hx + y * hy),
     ]
     return np.stack(angles)
 
@@ -49,33 +50,30 @@ def coordinates(incoming: np.ndarray, outgoing: np.ndarray) -> np.ndarray:
 class Tabulator:
     """Turns slices into the entries of a table that are `above` the horizon."""
 
-    def __init__(self, shape: tuple[int, ...]) -> None:
-        self.above, *pair = table_directions(shape)
+    def __init__(self, shape: tuple[int, ...], reciprocal: bool) -> None:
+        self.above, *pair = table_directions(shape, reciprocal)
         incoming, outgoing = (directions.astype(np.float32) for directions in pair)
-        self._cells = [
-            _cells(coordinates(incoming, outgoing)),
-            _cells(coordinates(outgoing, incoming)),
-        ]
-        self._cosines = incoming[:, 2:] + outgoing[:, 2:]
+        ways = [(incoming, outgoing), (outgoing, incoming)][: 1 + reciprocal]
+        self._cells = [_cells(coordinates(*way)) for way in ways]
+        self._cosines = np.maximum(sum(way[1][:, 2:] for way in ways), _LEAST_COSINE)
 
     def entries(self, slices: np.ndarray) -> np.ndarray:
-        """Return the entries. Joining both ways of the light restores reciprocity.
-
-        Weighting each way by its cosine also spares a division by one that is near zero.
-        """
+        """Return the entries. Where the light's two ways are joined, each counts by its cosine."""
         rings = np.split(slices, np.cumsum(_COUNTS)[:-1], axis=1)
         regular = np.stack([_spokes(ring.shape[1]) @ ring for ring in rings], axis=1, dtype="f4")
-        forth, back = (lookup(regular, cells, [False] * 3) for cells in self._cells)
-        return (forth + back) / self._cosines
+        return (
+            sum(lookup(regular, cells, (False, False, True)) for cells in self._cells)
+            / self._cosines
+        )
 
 
 def _cells(angles: np.ndarray) -> np.ndarray:
     incidence, polar, around = angles
-    rings, spokes = np.sqrt(polar / (np.pi / 2)) * _N_RINGS, around * (_N_SPOKES / np.pi)
+    rings, spokes = np.sqrt(polar / (np.pi / 2)) * _N_RINGS, around * (_N_SPOKES / 2 / np.pi)
     return np.stack([incidence / _INCIDENCE_STEP, rings - 0.5, spokes - 0.5])
 
 
 def _spokes(count: int) -> np.ndarray:
     """Return the matrix that interpolates a ring of `count` samples at the spokes."""
-    places = np.clip((np.arange(_N_SPOKES) + 0.5) * count / _N_SPOKES - 0.5, 0, count - 1)
-    return np.maximum(1 - np.abs(places[:, None] - np.arange(count)), 0)
+    gaps = (np.arange(_N_SPOKES)[:, None] + 0.5) * count / _N_SPOKES - (np.arange(count) + 0.5)
+    return np.maximum(1 - np.minimum(gaps % count, -gaps % count), 0)

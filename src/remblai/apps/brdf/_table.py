@@ -1,7 +1,7 @@
 """An isotropic BRDF, tabulated in Rusinkiewicz's half and difference angles as MERL's are.
 
 The surface's normal is z. Entry (i, j, k) of n × m × l is at θh = (i / n)² π/2, θd = (j / m) π/2
-and φd = (k / l) π. Reciprocity gives the other half of φd.
+and φd = (k / l) π. Reciprocity gives the other half of φd; without it the table goes on to 2π.
 """
 
 from collections.abc import Callable
@@ -13,6 +13,7 @@ import numpy as np
 from remblai._core import checks
 from remblai._core.errors import InputError
 from remblai._numerics.multilinear import lookup
+from remblai.apps.brdf._angles import half_and_difference, table_directions, unit_pairs
 from remblai.results import Result
 
 MERL_SHAPE = (90, 90, 180)
@@ -28,6 +29,8 @@ class BRDF(Result):
     table
         Shaped (θh, θd, φd, channels). Negative entries, which mark unmeasured ones, are kept in
         files. In use they take the value of the last measured entry along θd.
+    reciprocal
+        Whether light and eye can swap places, as with all real materials.
 
     Examples
     --------
@@ -37,12 +40,29 @@ class BRDF(Result):
     """
 
     table: np.ndarray
+    reciprocal: bool
 
-    def __init__(self, table: Any) -> None:
+    def __init__(self, table: Any, reciprocal: bool = True) -> None:
         values = checks.finite_array(table, "table")
         if values.ndim != 4 or values.shape[3] not in (1, 3):
             raise InputError(f"table must be shaped (θh, θd, φd, 1 or 3), not {values.shape}")
-        vars(self).update(table=values)
+        vars(self).update(table=values, reciprocal=bool(reciprocal))
+
+    @property
+    def resolution(self) -> tuple[int, ...]:
+        """The entries along θh, along θd, and in a half turn of φd."""
+        return (*self.table.shape[:2], -(-self.table.shape[2] // (2 - self.reciprocal)))
+
+    def resampled(self, resolution: tuple[int, ...], reciprocal: bool) -> "BRDF":
+        """Return the material at a resolution. To be `reciprocal`, both ways are averaged."""
+        entries = (*resolution[:2], resolution[2] * (2 - reciprocal))
+        if (entries, reciprocal) == (self.table.shape[:3], self.reciprocal):
+            return self
+        above, incoming, outgoing = table_directions(resolution, reciprocal)
+        values = self(incoming, outgoing)
+        if reciprocal and not self.reciprocal:
+            values = (values + self(outgoing, incoming)) / 2
+        return from_entries(above, values, reciprocal)
 
     def filled(self) -> np.ndarray:
         """Return the table in float32, with no unmeasured entries."""
@@ -63,7 +83,7 @@ class BRDF(Result):
         cells = [
             np.sqrt(half / (np.pi / 2)) * n_half,
             difference / (np.pi / 2) * n_difference,
-            around / np.pi * n_around,
+            around / (np.pi * (2 - self.reciprocal)) * n_around,
         ]
         values = lookup(self.filled(), np.stack(cells), (False, False, True))
         return values * (np.minimum(incoming[..., 2:], outgoing[..., 2:]) >= 0)
@@ -98,68 +118,39 @@ def from_function(
 ) -> BRDF:
     """Tabulate ``reflectance(incoming, outgoing)``, for unit vectors shaped (n, 3).
 
-    It returns n values, or n rows of red, green and blue. The normal is z.
+    It returns n values, or n rows of red, green and blue. The normal is z. If the function is
+    not reciprocal, neither is the table, which then has twice the entries along φd.
 
     Examples
     --------
     >>> from_function(lambda i, o: i[:, 2] * o[:, 2], shape=(9, 9, 18))
-    BRDF(table=<9 x 9 x 18 x 1 float32>)
+    BRDF(table=<9 x 9 x 18 x 1 float32>, reciprocal=True)
     """
-    above, incoming, outgoing = table_directions(shape)
-    values = checks.finite_array(reflectance(incoming, outgoing), "the reflectance")
-    if values.shape not in ((len(incoming), *channels) for channels in ((), (1,), (3,))):
-        raise InputError(
-            f"the reflectance has shape {values.shape}; return one value, or three, "
-            f"for each of the {len(incoming)} pairs of directions"
+    above, incoming, outgoing = table_directions(shape, reciprocal=True)
+    forth, back = (
+        from_entries(
+            above, one_for_each(reflectance(*way), len(incoming), "the reflectance").clip(0), True
         )
-    return from_entries(above, np.maximum(values.reshape(len(incoming), -1), 0))
+        for way in ((incoming, outgoing), (outgoing, incoming))
+    )
+    if np.allclose(forth.table, back.table, rtol=1e-4, atol=1e-9 * forth.table.max()):
+        return forth
+    return BRDF(np.concatenate([forth.table, back.table], axis=2), reciprocal=False)
 
 
-def from_entries(above: np.ndarray, values: np.ndarray) -> BRDF:
+def one_for_each(values: Any, count: int, name: str) -> np.ndarray:
+    """Return one row of one or three channels for each of `count` pairs of directions."""
+    array = checks.finite_array(values, name)
+    if array.shape not in ((count,), (count, 1), (count, 3)):
+        raise InputError(
+            f"{name} has shape {array.shape}; give one value, or three, "
+            f"for each of the {count} pairs of directions"
+        )
+    return array.reshape(count, -1)
+
+
+def from_entries(above: np.ndarray, values: np.ndarray, reciprocal: bool) -> BRDF:
     """Return the BRDF with `values` where a table is `above` the horizon, and else unmeasured."""
     table = np.full((*above.shape, values.shape[1]), -1, np.float32)
     table[above] = values
-    return BRDF(table)
-
-
-def table_directions(shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return which entries are above the horizon, and their incoming and outgoing directions."""
-    if len(shape) != 3 or np.prod([checks.whole_number(n, "shape") for n in shape]) > 2**25:
-        raise InputError(f"shape must be three sizes with a product of at most {2**25:,}")
-    half, difference, around = np.ix_(*(np.arange(n) / n for n in shape))
-    half, difference, around = half**2 * np.pi / 2, difference * np.pi / 2, around * np.pi
-    x, y = np.sin(difference) * np.cos(around), np.sin(difference) * np.sin(around)
-    along = np.sin(half) * np.cos(difference), 0, np.cos(half) * np.cos(difference)
-    aside = x * np.cos(half), y, -x * np.sin(half)
-    above = along[2] > np.abs(aside[2])
-    middle, offset = (
-        np.stack([np.broadcast_to(part, shape)[above] for part in parts], axis=1)
-        for parts in (along, aside)
-    )
-    return above, middle + offset, middle - offset
-
-
-def unit_pairs(incoming: Any, outgoing: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Return two arrays of directions, scaled to length one and broadcast together."""
-    units = []
-    for given, name in ((incoming, "incoming"), (outgoing, "outgoing")):
-        vectors = checks.finite_array(given, name).astype(float)
-        if vectors.shape[-1:] != (3,) or not vectors.any(axis=-1).all():
-            raise InputError(f"{name} must hold non-zero vectors, shaped (..., 3)")
-        units.append(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True))
-    try:
-        first, second = np.broadcast_arrays(*units)
-    except ValueError:
-        raise InputError(
-            f"incoming has shape {units[0].shape} but outgoing {units[1].shape}; make them agree"
-        ) from None
-    return first, second
-
-
-def half_and_difference(incoming: np.ndarray, outgoing: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Return θh, θd and φd for unit vectors."""
-    (hx, hy, hz), (dx, dy, dz) = np.moveaxis([incoming + outgoing, incoming - outgoing], -1, 1)
-    level = np.sqrt(hx * hx + hy * hy)
-    length = np.sqrt(level * level + hz * hz)
-    difference = np.arctan2(np.sqrt(dx * dx + dy * dy + dz * dz), length)
-    return np.arctan2(level, hz), difference, np.arctan2(hx * dy - hy * dx, -dz * length)
+    return BRDF(table, reciprocal)

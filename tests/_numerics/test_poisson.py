@@ -1,0 +1,16 @@
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from remblai._numerics.poisson import GridPoisson
+
+
+@pytest.mark.parametrize("periodic", [(False, False), (True, False), (True, True)])
+def test_second_differences_undo_the_solve(periodic):
+    given, spacing = np.random.default_rng(0).normal(size=(7, 10)), (0.5, 2.0)
+    solution = GridPoisson(given.shape, spacing, periodic).solve(given.copy())
+    curvature = sum(
+        ndimage.correlate1d(solution, [1, -2, 1], axis, mode="wrap" if wraps else "nearest") / h**2
+        for axis, (h, wraps) in enumerate(zip(spacing, periodic, strict=True))
+    )
+    np.testing.assert_allclose(-curvature, given - given.mean(), atol=1e-12)

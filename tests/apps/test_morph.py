@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+
+from oracles.blobs import blob, centre_and_widths
+from remblai import Cloud, InputError, io
+from remblai.apps import morph
+
+
+def power(maps):
+    return np.einsum(
+        "...hwc,h->...c", maps, np.sin((np.arange(maps.shape[-3]) + 0.5) * np.pi / maps.shape[-3])
+    )
+
+
+def test_colours_travel_with_their_light():
+    source = blob((40, 60), (20, 15), 3)[..., None] * [1, 0, 0]
+    target = blob((40, 60), (20, 45), 3)[..., None] * [0, 1, 2]
+    frames = morph.images(source, target, [0, 0.5, 1])
+    np.testing.assert_array_equal(frames[[0, 2]], [source, target])
+    np.testing.assert_allclose(
+        frames[1], blob((40, 60), (20, 30), 3)[..., None] * [0.5, 0.5, 1], atol=1e-4
+    )
+
+
+@pytest.mark.parametrize("function", [morph.images, morph.environments])
+def test_black_fades_and_sizes_must_agree(function):
+    np.testing.assert_allclose(function(np.eye(4), np.zeros((4, 4)), 0.25), 0.75 * np.eye(4))
+    with pytest.raises(InputError, match="one shape"):
+        function(np.eye(4), np.eye(5), 0.5)
+
+
+def test_large_volumes_follow_the_map():
+    ends = blob((32, 30, 28), (10, 10, 10), 2), 3 * blob((32, 30, 28), (20, 16, 14), 3)
+    frame = morph.histograms(*ends, 0.5)
+    assert frame.sum() == pytest.approx(2)
+    np.testing.assert_allclose(centre_and_widths(frame / 2), [(15, 13, 12), [2.5] * 3], atol=0.1)
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "middle"),
+    [((48, 180), (48, 20), (48, 4)), ((30, 40), (9, 136), (10, 40))],
+    ids=["across the seam", "over the pole"],
+)
+def test_a_small_sun_travels_the_short_way_and_stays_one(start, end, middle):
+    skies = np.full((2, 96, 192, 3), 0.5)
+    skies[(0, *start)] = skies[(1, *end)] = 2000
+    frames = morph.environments(*skies, [1e-7, 0.5])
+    np.testing.assert_allclose(frames[0], skies[0], rtol=1e-3, atol=1e-5 * skies.max())
+    np.testing.assert_allclose(power(frames[1]), power(skies).mean(axis=0), rtol=1e-4)
+    bright = np.argwhere(frames[1, ..., 0] > 0.2 * frames[1].max())
+    assert np.abs(bright - middle).max(axis=0).tolist() <= [2, 4]
+    assert frames[1].max() > 400
+
+
+def test_real_environments_keep_their_power(data):
+    sunset = io.read_photo(data / "photos/hdr/venice_sunset_1k.hdr").pixels
+    frame = morph.environments(sunset, 3 * np.roll(sunset, 200, axis=1), 0.5)
+    np.testing.assert_allclose(power(frame), 2 * power(sunset), rtol=1e-3)
+    columns = [picture.max(axis=(0, 2)).argmax() for picture in (sunset, frame)]
+    assert abs(columns[1] - columns[0] - 100) <= 2
+
+
+def test_unequal_clouds_split_their_points():
+    (middle,) = morph.clouds(Cloud([[0, 0]]), Cloud([[2, 2], [2, -2]], [1, 3]), [0.5])
+    assert sorted(zip(middle.points.tolist(), middle.masses, strict=True)) == [
+        ([1, -1], 0.75),
+        ([1, 1], 0.25),
+    ]

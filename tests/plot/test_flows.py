@@ -1,0 +1,48 @@
+import io
+
+import numpy as np
+import pytest
+import trimesh
+
+from oracles.blobs import blob
+from remblai import InputError, Mesh, flow, plot
+
+
+def drawn(figure):
+    figure.savefig(io.BytesIO(), format="raw", dpi=20)
+    return figure
+
+
+@pytest.mark.parametrize("shape", [(20,), (12, 16), (9, 10, 8)])
+def test_paths_and_fluxes_are_drawn_on_every_grid(shape):
+    ends = blob(shape, 2, 1.5), blob(shape, 6, 1.5)
+    figure = drawn(plot.frames(flow.benamou_brenier(*ends, n_steps=4, tol=1e-2)))
+    assert [axes.get_title()[4:] for axes in figure.axes] == [
+        "0.00",
+        "0.25",
+        "0.50",
+        "0.75",
+        "1.00",
+    ]
+    result = flow.beckmann(*ends, tol=0.05)
+    assert f"{result.cost:.4g}" in drawn(plot.flux(result)).get_suptitle()
+
+
+def test_a_surface_shows_its_triangles_and_lines_from_two_sides():
+    ball = trimesh.creation.icosphere(1)
+    result = flow.beckmann(*np.eye(42)[:2], space=Mesh(ball.vertices, ball.faces))
+    n_pieces = sum(len(line) - 1 for line in result.lines(5))
+    figure = drawn(plot.flux(result, n_lines=5))
+    assert [len(axes.collections[0].get_paths()) for axes in figure.axes] == [80 + n_pieces] * 2
+
+
+def test_the_net_lands_on_the_target():
+    ends = blob((32, 40), (12, 10), 2), blob((32, 40), (18, 28), 2)
+    net = drawn(plot.monge_map(flow.back_and_forth(*ends), *ends)).axes[1].collections[0]
+    points = np.concatenate([path.vertices for path in net.get_paths()])
+    np.testing.assert_allclose(np.nanmean(points, axis=0), (28, 18), atol=0.1)
+
+
+def test_frames_need_their_times():
+    with pytest.raises(InputError, match="each time"):
+        plot.frames(np.ones((3, 4, 4, 3)), times=[0, 1])
