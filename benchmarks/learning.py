@@ -10,7 +10,8 @@ import warnings
 import numpy as np
 
 import remblai
-from benchmarks.harness import Row, data_path, peak_memory
+from benchmarks import objective
+from benchmarks.harness import Row, data_path, isolated, peak_memory
 
 CASES = [
     ("Translated Gaussians", None, 2),
@@ -18,6 +19,7 @@ CASES = [
     ("MNIST", "histograms/mnist_600.npz", 8),
     ("Heart", "histograms/wdl_heart", 4),
 ]
+WARM_STEPS = 8
 
 
 def read(name):
@@ -31,7 +33,7 @@ def read(name):
 def fit(data, n_atoms):
     remblai.learn.WassersteinDictionary(1, max_iter=1, n_steps=1).fit(data[:1])  # Compiles.
     started = time.perf_counter()
-    model = remblai.learn.WassersteinDictionary(n_atoms).fit(data)
+    model = remblai.learn.WassersteinDictionary(n_atoms, checkpoint=False).fit(data)
     return model.reconstruction_err_, model.n_iter_, time.perf_counter() - started
 
 
@@ -53,8 +55,23 @@ def measure(title, name, n_atoms):
     megabytes, (error, n_iter, seconds) = peak_memory(fit, data, n_atoms)
     case = f"{title} {len(data)} × {'×'.join(map(str, data.shape[1:]))}, {n_atoms} atoms, error"
     note = f"{n_iter} evaluations in {seconds:,.1f} s; peak {megabytes:,.0f} MB"
-    return Row(case, error, {"NMF": nmf_error(data, n_atoms)}, note, unit="")
+    yield Row(case, error, {"NMF": nmf_error(data, n_atoms)}, note, unit="")
+    if title == "PSFs":
+        problem = objective.make_problem(*objective.CASES[0][1:], "float64")
+        gradient, _ = isolated(objective.time_torch, problem)
+        yield Row("The same fit, time", seconds, {"50 PyTorch gradients": 50 * gradient})
+        warm = isolated(time_to_reach, data, n_atoms, error, WARM_STEPS)
+        note = f"`warm_steps={WARM_STEPS}` beside the default"
+        yield Row("To the same error, warm-started", warm, {"cold": seconds}, note)
+
+
+def time_to_reach(data, n_atoms, error, warm_steps):
+    remblai.learn.WassersteinDictionary(1, max_iter=1, n_steps=1).fit(data[:1])  # Compiles.
+    options = {"callback": lambda best: best.error <= error, "max_iter": 300, "checkpoint": False}
+    started = time.perf_counter()
+    remblai.learn.WassersteinDictionary(n_atoms, warm_steps=warm_steps, **options).fit(data)
+    return time.perf_counter() - started
 
 
 def rows():
-    return (measure(*case) for case in CASES)
+    return (row for case in CASES for row in measure(*case))

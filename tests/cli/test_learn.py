@@ -1,5 +1,6 @@
 import json
 
+import nibabel
 import numpy as np
 import pytest
 from astropy.io import fits
@@ -21,7 +22,7 @@ def sliding_blobs(shape):
 def test_learn_encode_and_decode_give_back_the_data(run, shape):
     data = sliding_blobs(shape)
     np.save("data.npy", 300 * data)
-    learned = json.loads(run("learn data.npy --atoms 2 -o model.npz --json").stdout)
+    learned = json.loads(run("learn data.npy --atoms 2 --max-iter 80 -o model.npz --json").stdout)
     run("encode model.npz data.npy -o weights.csv")
     run("decode model.npz weights.csv -o back.fits")
 
@@ -36,7 +37,7 @@ def test_folders_go_in_and_out_in_order(run, tmp_path):
     (tmp_path / "in").mkdir()
     for number, blob in zip((1, 2, 9, 10, 11), data, strict=True):
         Image.fromarray(np.rint(255 * blob / blob.max()).astype(np.uint8)).save(f"in/{number}.png")
-    run("learn in -o model.npz")
+    run("learn in --max-iter 40 -o model.npz")
     run("encode model.npz in -o weights.npy")
     run("decode model.npz weights.npy -o out")
     for index, blob in enumerate(data):
@@ -69,3 +70,44 @@ def test_the_demo_orders_psfs_by_wavelength_and_reports_its_true_error(run):
     psfs = np.maximum(fits.getdata(datasets.EUCLID_PSFS), 0).astype(float)
     residuals = np.load("back.npy") - psfs / psfs.sum(axis=(1, 2), keepdims=True)
     assert learned["reconstruction_err"] == pytest.approx((residuals**2).sum() / 2, rel=1e-6)
+
+
+def test_encode_and_decode_keep_to_the_ink_of_the_model(run, tmp_path):
+    data = sliding_blobs((9, 17))
+    (tmp_path / "in").mkdir()
+    for number, blob in enumerate(data):  # Grey paper is not taken for a drawing's by itself.
+        Image.fromarray(np.rint(220 - 220 * blob / blob.max()).astype(np.uint8)).save(
+            f"in/{number}.png"
+        )
+    learned = json.loads(run("learn in --ink dark --max-iter 9 -o model.npz --json").stdout)
+    encoded = json.loads(run("encode model.npz in -o weights.npy --json").stdout)
+    assert_allclose(encoded["weights"], learned["weights"])
+    run("decode model.npz weights.npy -o out")
+    with Image.open("out/002.png") as picture:
+        assert np.asarray(picture).argmin() == data[2].argmax()
+
+
+def test_volumes_come_back_where_they_lay_and_mirrored_ones_are_refused(run):
+    series, affine = np.moveaxis(sliding_blobs((3, 3, 11)), 0, -1), np.diag([-2.0, 2, 3, 1])
+    affine[:3, 3] = 10, -20, 30
+    nibabel.save(nibabel.Nifti1Image(series, affine), "in.nii")
+    nibabel.save(nibabel.Nifti1Image(series, abs(affine)), "mirrored.nii")
+    run("learn in.nii --max-iter 2 --reach 30 --batch-size 3 --device cpu -o model.npz")
+    run("encode model.npz in.nii -o weights.csv")
+    run("decode model.npz weights.csv -o out.nii")
+    assert_allclose(nibabel.load("out.nii").affine, affine)
+    assert "is oriented RAS" in run("encode model.npz mirrored.nii", 2).stderr
+
+
+def test_ctrl_c_leaves_a_model_and_a_checkpoint_for_that_fit_alone(run, tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    np.save("data.npy", sliding_blobs((17,)))
+    with monkeypatch.context() as patch:
+        patch.setattr("remblai._core.progress.Progress.update", interrupt)
+        assert "is in model.npz" in run("learn data.npy -o model.npz", 130).stderr
+    run("encode model.npz data.npy")
+    assert "differs in max_iter" in run("learn data.npy --max-iter 2 -o model.npz", 2).stderr
+    run("learn data.npy --max-iter 2 --no-resume -o model.npz")
+    assert not (tmp_path / "model.checkpoint.npz").exists()

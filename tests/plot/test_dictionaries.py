@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from remblai import InputError, plot
+from remblai import Cloud, InputError, plot
 
 
 def linear_model(shape, n_atoms=2, n_data=3):
@@ -46,3 +46,22 @@ def test_other_data_need_their_own_weights():
     model, data = linear_model((4, 5))
     with pytest.raises(InputError, match="transform"):
         plot.dictionary(model, data[:2])
+
+
+def test_histograms_on_points_are_drawn_at_their_points():
+    model, data = linear_model((9,))
+    model.space_ = Cloud(np.random.default_rng(0).random((9, 3)) * [1, 0.01, 1])
+    drawn = panel(plot.dictionary(model, data), "data").collections[0]
+    assert_allclose(drawn.get_offsets(), model.space_.points[np.argsort(data[0])][:, ::2])
+
+
+def test_coordinates_title_the_atoms_and_leave_gaps_blank():
+    model, _ = linear_model((4, 5))
+    whole = model.inverse_transform([0.25, 0.75])
+    result = SimpleNamespace(weights=[0.25, 0.75], reconstruction=whole)
+    target = np.ma.masked_array(7 * whole, np.eye(4, 5))
+    figure = plot.coordinates(result, target, model.components_)
+    images = {axes.get_title(): axes.images[0].get_array() for axes in figure.axes}
+    assert_allclose(images["atom 1: 0.750"], model.components_[1])
+    assert (images["residual"].mask == target.mask).all()
+    assert abs(images["residual"]).max() < 1e-12

@@ -142,7 +142,7 @@ class WassersteinDictionary(FittedDictionary):
         return self.fit(X, y, atoms, weights, mask).weights_ * 1
 
     def partial_fit(self, X: Any, y: Any = None, atoms: Any = None, mask: Any = None) -> Self:
-        """Learn from more data, in batches of `batch_size` or else 64. `y` is ignored.
+        """Learn from more data, in batches of `batch_size` or else 32. `y` is ignored.
 
         The first call sets the scales and the start, from `atoms` if given. `weights_`, which are
         rough, and `reconstruction_err_` are of this call's data.

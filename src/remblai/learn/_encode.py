@@ -11,7 +11,7 @@ from remblai.learn import _sketch
 from remblai.learn._devices import host, placed
 from remblai.learn._losses import Loss
 from remblai.learn._newton import SimplexSearch
-from remblai.learn._problem import Problem, Setup
+from remblai.learn._problem import Problem
 
 _HESSIAN_VALUES = 2**18
 
@@ -27,7 +27,7 @@ class Codes(NamedTuple):
 
 def encode(problem: Problem, atoms: Array, tol: float = 1e-5, max_iter: int = 100) -> Codes:
     """Return every datum's weights, once their next step would be under `tol`."""
-    guesses, hessian = guess(problem, atoms), central_hessian(problem.setup, atoms)
+    guesses, hessian = first_guess(problem, atoms)
     found = []
     with progress("Finding weights", len(guesses)) as report:
         for span in spans(len(guesses), max(16, _HESSIAN_VALUES // hessian.size)):
@@ -51,27 +51,24 @@ def joined(parts: list[Codes]) -> Codes:
     return Codes(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def guess(problem: Problem, atoms: Array) -> np.ndarray:
-    """Return for each datum the best of a few cheap guesses at its weights."""
+def first_guess(problem: Problem, atoms: Array) -> tuple[np.ndarray, np.ndarray]:
+    """Return each datum's best among a few cheap guesses, and the curvature at equal weights."""
+    setup, n_atoms = problem.setup, atoms.shape[0]
+    nudge, centre = min(0.05, 1 / n_atoms), np.full(n_atoms, 1 / n_atoms)
+    masses = setup.mixer.render(atoms, placed(nudged(centre, nudge), atoms))
+    # The corners of the tangent plane serve better than the atoms for a mean of cells.
+    slopes = host(masses - masses[:1, :]) / nudge
+    corners = host(masses[:1, :]) + slopes - slopes.mean(axis=0)
     guesses = [
-        _sketch.nearest_weights(picture, host(atoms), problem.data.chunks())
-        for picture in problem.setup.pictures
+        _sketch.nearest_weights(_sketch.cells, corners, problem.data.chunks()),
+        _sketch.nearest_weights(setup.pictures[-1], host(atoms), problem.data.chunks()),
     ]
     if problem.data.is_masked:  # A hole misleads the pictures.
-        corners = _sketch.inside(np.eye(atoms.shape[0]), 0.5)
-        guesses += [np.broadcast_to(row, guesses[0].shape) for row in (*corners, corners.mean(0))]
+        others = *_sketch.inside(np.eye(n_atoms), 0.5), centre
+        guesses += [np.broadcast_to(row, guesses[0].shape) for row in others]
     stack = _sketch.inside(np.stack(guesses), 1e-3)
-    losses = [problem.losses(atoms, weights) for weights in stack]
-    return stack[np.argmin(losses, axis=0), problem.all_rows]
-
-
-def central_hessian(setup: Setup, atoms: Array) -> np.ndarray:
-    """Return the Gauss–Newton matrix at equal weights."""
-    n_atoms = atoms.shape[0]
-    nudge = min(0.05, 1 / n_atoms)
-    weights = nudged(np.full(n_atoms, 1 / n_atoms), nudge)
-    masses = setup.mixer.render(atoms, placed(weights, atoms))
-    return gauss_newton(setup.loss, masses, masses[:1, :], nudge)
+    best = np.argmin([problem.losses(atoms, weights) for weights in stack], axis=0)
+    return stack[best, problem.all_rows], gauss_newton(setup.loss, masses, masses[:1, :], nudge)
 
 
 def nudged(weights: np.ndarray, nudge: float) -> np.ndarray:

@@ -19,11 +19,13 @@ from remblai.learn._simplex import PullBack, atoms_from_logs, masses_from_logs
 from remblai.learn._start import Start
 from remblai.results import Convergence
 
-DEFAULT_BATCH = 64
-_WEIGHT_EVALUATIONS = 3
-_STRIDE = 0.3
-_DECAY = 30
-_FLOOR = 0.3
+DEFAULT_BATCH = 32
+_WEIGHT_EVALUATIONS = 4
+"""With fewer, the weights' error biases the gradient of the atoms."""
+_STRIDE, _DECAY = 0.7, 200
+"""The longest step of a log, and the number of batches after which steps begin to shorten."""
+_MOMENTUM = 0.8
+_FLOOR = 0.01
 
 
 class Online(NamedTuple):
@@ -57,14 +59,15 @@ def atoms_of(logs: Array, unit: bool) -> tuple[Array, PullBack]:
 def advance(old: Online, batch: Problem) -> tuple[Online, np.ndarray, float]:
     """Learn from a batch. Return the new state, and the batch's weights and mean loss."""
     xp, (atoms, to_logs) = namespace(old.logs), atoms_of(old.logs, batch.data.unit)
-    search = SimplexSearch(_encode.guess(batch, atoms), _encode.central_hessian(batch.setup, atoms))
+    search = SimplexSearch(*_encode.first_guess(batch, atoms))
     for _ in range(_WEIGHT_EVALUATIONS):
         found = batch.gradients(atoms, search.trial)
         search.tell(batch.all_rows, host(found.losses), host(found.weights))
     error, count = float(search.value.mean()), old.n_steps + 1
 
     gradient = to_logs(found.atoms) / len(batch.data)
-    drift = 0.7 * old.drift + 0.3 * gradient
+    drift = _MOMENTUM * old.drift + (1 - _MOMENTUM) * gradient
+    # A resumed model has no memory of the gradient's size, whatever its count.
     memory = xp.where(old.power > 0, xp.full_like(gradient, 1 - 1 / min(count, 20)), 0.0)
     power = memory * old.power + (1 - memory) * gradient**2
     noise = xp.sqrt(power)
@@ -134,8 +137,8 @@ class Batches:
         self.errors.append(earlier + share * (error * len(self.problem.data) - earlier))
 
     def default_budget(self) -> int:
-        """Return a number of batches. The atoms' noise depends on it, not on the set's size."""
-        return 300
+        """Return a number of batches: five passes, but a huge set needs no more than a large."""
+        return int(np.clip(5 * self._per_epoch, 300, 2000))
 
     def snapshot(self) -> Snapshot:
         """Return the model so far."""

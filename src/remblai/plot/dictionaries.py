@@ -94,6 +94,8 @@ def coordinates(result: Any, target: Any, atoms: Any, *, space: Any = None) -> F
     for axes, (title, values, scale) in zip(bottom.subplots(1, 3), views, strict=True):
         _draw(axes, np.nan_to_num(values) if values.ndim == 3 else values, scale, space)
         axes.set_title(title, fontsize="medium")
+        if axes.images:
+            bottom.colorbar(axes.images[0], shrink=0.8)
     return figure
 
 
