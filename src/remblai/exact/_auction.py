@@ -21,8 +21,7 @@ from remblai.spaces.precision import power
 from remblai.spaces.resolve import Space
 
 _MOST_PAIRS = 2**27
-_LISTED = 12
-_SHRINK = 4
+_LISTED = 10
 _RESOLUTION = 2.0**-51
 
 
@@ -54,10 +53,14 @@ def auction(
         supply, demand = _feasible_units(work._replace(ground=ground))
 
     first = epsilon = 2.0 ** math.frexp((ground.highest - ground.lowest) / 32)[1]
+    # Unequal masses break into many lots, whose price wars call for gentler steps.
+    shrink = 16 if (supply == supply[0]).all() and (demand == supply[0]).all() else 4
     prices, bids = np.zeros(len(demand)), 0
     with progress("Auction", 1.0) as report:
         while True:
             market = _open(offers._replace(epsilon=epsilon), supply, demand, prices)
+            if isinstance(ground, Dense):
+                _list_at_once(ground, market)
             while market.marks[WAITING] > 0:
                 market = _with_more_lots(market) if market.marks[SPARE_LOT] == NONE else market
                 bids += _bidding.bid(market)
@@ -67,9 +70,9 @@ def auction(
             is_met = min(2 * epsilon, shares @ (costs - ground.lowest)) <= tol * (
                 shares @ np.abs(costs)
             )
-            if is_met or epsilon / _SHRINK < _RESOLUTION * (prices.max() + np.abs(costs).max()):
+            if is_met or epsilon / shrink < _RESOLUTION * (prices.max() + np.abs(costs).max()):
                 break
-            epsilon /= _SHRINK
+            epsilon /= shrink
 
     v = -prices if (costs > ground.lowest).any() else np.zeros(len(prices))
     v[demand == 0] = -np.inf  # Masses too small for a unit are priced like empty cells.
@@ -148,6 +151,15 @@ def _open(offers: Offers, supply: np.ndarray, demand: np.ndarray, prices: np.nda
     )
     lots = _spare_lots(0, 2 * (len(supply) + len(demand)))
     return Market(offers, rows, columns, lots, np.array([0, len(bidders), 0]))
+
+
+def _list_at_once(ground: Dense, market: Market) -> None:
+    """Fill all the shortlists with the vectorised scan, which does not round the costs down."""
+    best, (n_rows, n_columns) = market.rows.best, ground.shape
+    best.values[:] = np.inf
+    ground.offer(best, -market.columns.floor, np.full(n_columns, -1))
+    best.values[:] -= market.offers.epsilon
+    best.columns[:] += (best.columns != NONE) * market.offers.starts[:n_rows, None]
 
 
 def _spare_lots(start: int, stop: int) -> Lots:

@@ -5,7 +5,7 @@ search reaches offers only its shortlist, and queues "the rest of me" at the sho
 value. Potentials only fall, so that value stays a lower bound, and few rows are ever read again.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -150,7 +150,7 @@ def _limit(search: _Search) -> float:
 
 
 @step
-def _relax(matching: _Matching, search: _Search, row: int, column: int, distance: float) -> None:
+def _relax(matching: _Matching, search: _Search, row: int, column: Any, distance: float) -> None:
     if search.place[column] == _SETTLED:  # Only rounding can undercut it.
         return
     search.via[column] = row

@@ -1,7 +1,7 @@
 """Feasible bases: making the first, splitting its nodes, and hanging it as a tree."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -123,7 +123,9 @@ def hang(basis: Basis, costs: np.ndarray, n_rows: int) -> Tree:
     tree = Tree(
         np.empty(count, np.uint32),
         np.zeros(count, complex),
-        *np.zeros((3, count)),
+        np.zeros(count),
+        np.zeros(count),
+        np.zeros(count),
         np.zeros(count, np.int32),
         np.zeros(count, np.uint32),
     )
@@ -168,7 +170,7 @@ def list_arcs(tree: Tree, n_rows: int, basis: Basis) -> None:
     """Copy a tree's arcs into a basis."""
     arc = 0
     for node in range(len(tree.parent)):
-        above = np.int64(tree.parent[node])
+        above: Any = np.int64(tree.parent[node])
         if above != node:
             _put(basis, arc, min(node, above), max(node, above) - n_rows, tree.flow[node])
             arc += 1

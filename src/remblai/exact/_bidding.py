@@ -9,7 +9,7 @@ Costs are rounded down to multiples of ε, a power of two. So all sums are exact
 rises does so by at least ε.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -107,7 +107,7 @@ def _cost(offers: Offers, entry: int) -> float:
 
 
 @inlined
-def _price(market: Market, column: int, row: int) -> tuple[float, int]:
+def _price(market: Market, column: Any, row: int) -> tuple[float, int]:
     """Return the cheapest lot of a column that a row does not own, and bring `floor` up to date."""
     columns, lots = market.columns, market.lots
     if columns.unsold[column] > 0:
@@ -128,7 +128,7 @@ def _cheapest(market: Market, row: int) -> tuple[float, int, int]:
     """Return the value, the entry and the lot of the cheapest unit on a row's shortlist."""
     best, least, chosen, chosen_lot = market.rows.best, np.inf, NONE, NONE
     for place in range(best.columns.shape[1]):
-        entry = np.int64(best.columns[row, place])
+        entry: Any = np.int64(best.columns[row, place])
         if entry == NONE:
             break
         cost, column = _cost(market.offers, entry), market.offers.columns[entry]

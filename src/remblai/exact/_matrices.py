@@ -68,8 +68,8 @@ def _scan_columns(
             if _any_under(costs, u[row], bars, first, last):
                 for index in range(np.uint64(first), np.uint64(last)):
                     if costs[index] - u[row] < bars[index]:
-                        column = start + np.int64(index)
-                        bars[index] = admit(best, column, row, costs[index] - u[row])
+                        found: Any = start + np.int64(index)
+                        bars[index] = admit(best, found, row, costs[index] - u[row])
 
 
 @inlined

@@ -30,7 +30,7 @@ def offset(metric: Metric, axis: int, start: float, end: float) -> float:
 
 
 @inlined
-def squared_chord(metric: Metric, x: np.ndarray, i: int, y: np.ndarray, j: int) -> float:
+def squared_chord(metric: Metric, x: np.ndarray, i: Any, y: np.ndarray, j: Any) -> float:
     """Return the squared length of the straight line from x[i] to y[j]."""
     square = 0.0
     for axis in range(len(metric.periods)):
@@ -44,7 +44,7 @@ def _power(length: float, p: float) -> float:
 
 
 @inlined
-def cost(metric: Metric, x: np.ndarray, i: int, y: np.ndarray, j: int) -> float:
+def cost(metric: Metric, x: np.ndarray, i: Any, y: np.ndarray, j: Any) -> float:
     """Return the cost from x[i] to y[j]."""
     square = squared_chord(metric, x, i, y, j)
     if not metric.is_round:

@@ -11,7 +11,7 @@ Pairs = tuple[np.ndarray, np.ndarray]
 
 LIKELY = 6
 """How many arcs each row and each column puts forward."""
-_KEPT = 3
+_KEPT = 12  # Arcs for each node that outlive a round. With fewer, the same faults come back.
 
 
 def likely_pairs(ground: Ground, basis: Basis | None, u: np.ndarray, v: np.ndarray) -> Pairs:

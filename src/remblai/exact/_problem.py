@@ -50,7 +50,7 @@ def pose(source: Measure, target: Measure, p: float) -> Problem:
     """Return the problem between two measures."""
     supply, demand = (end.masses.astype(np.float64).ravel() for end in (source, target))
     if len(supply) + len(demand) > MOST_POINTS:
-        _check_size(np.count_nonzero(supply) + np.count_nonzero(demand))
+        _check_size(int(np.count_nonzero(supply) + np.count_nonzero(demand)))
     total = equalise(supply, demand)
     ground, unit = _ground(source.space, target.space, p)
     return Problem(source, target, supply, demand, total, ground, p, unit)
@@ -75,7 +75,7 @@ def _ground(source: Any, target: Any, p: float) -> tuple[Points | Dense | Sparse
     periods: Any = (math.inf,) * x.shape[1]
     if isinstance(source, Grid) and isinstance(target, Grid):  # Counted in cells, ties are exact.
         length = max(source.spacing)
-        steps = np.divide(source.spacing, length)
+        steps = [step / length for step in source.spacing]
         x, y = Grid(source.shape, steps).points, Grid(target.shape, steps).points
     else:  # A power of two, which rounds nothing, keeps the costs from overflowing.
         length = 1.0 if isinstance(source, Sphere) else _power_of_two(x, y)

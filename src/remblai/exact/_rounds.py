@@ -25,7 +25,7 @@ from remblai.exact._pricing import (
 )
 from remblai.exact._simplex import NOISE, Arcs, Tree, improve
 
-_FEW_FAULTS = 0.02  # As a share of the rows.
+_FEW_FAULTS = 0.3  # For each row. So few are mended without a search for all the likely pairs.
 _FAR_ABOVE = 1024.0
 
 

@@ -5,7 +5,7 @@ box v lies under a plane, and the cost, being convex, above another. Near the op
 planes are parallel, so their gap bounds the box to second order however far the mass travels.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -83,7 +83,7 @@ def _fit_box(
 
 
 @inlined
-def _lower_bound(metric: Metric, x: np.ndarray, row: int, boxes: Boxes, box: int) -> float:
+def _lower_bound(metric: Metric, x: np.ndarray, row: int, boxes: Boxes, box: Any) -> float:
     """Return a value that cost - v cannot undercut within a box."""
     square, nearest, is_convex = 0.0, 0.0, True
     for axis in range(len(metric.periods)):

@@ -14,7 +14,7 @@ With it no arc of a tree is ever quite empty (Orden's perturbation), so the pivo
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -85,7 +85,8 @@ def improve(
 @inlined
 def _best_arc(tree: Tree, arcs: Arcs, n_rows: int, start: int, stop: int, now: int) -> int:
     """Return the arc of the most negative reduced cost, or -1."""
-    best, lowest = -1, 0.0
+    best: Any = -1
+    lowest = 0.0
     for arc in range(np.uint64(start), np.uint64(stop)):
         row, column = np.uint32(arcs.rows[arc]), np.uint32(arcs.columns[arc] + n_rows)
         reduced = arcs.costs[arc] - _potential(tree, row, now) - _potential(tree, column, now)
@@ -103,9 +104,10 @@ def _refresh(tree: Tree) -> None:
         tree.stamp[node] = 0
         if tree.flow[node].real > math.sqrt(2) * heaviest:  # No ratio of counts ties with this.
             anchor, heaviest = node, tree.flow[node].real
-    make_root(tree, np.uint32(anchor), np.int64(1))
+    first: Any = np.int64(1)  # A literal would have the callees compiled once more.
+    make_root(tree, np.uint32(anchor), first)
     for node in range(len(tree.parent)):
-        _potential(tree, np.uint32(node), np.int64(1))
+        _potential(tree, np.uint32(node), first)
 
 
 @inlined

@@ -21,12 +21,14 @@ from remblai.exact._basis import (
     perturb,
     weigh,
 )
+from remblai.exact._guess import column_means, sharpen
 from remblai.exact._shortlist import Shortlist, offer_row
 from remblai.exact._simplex import NOISE, Tree, exchange, make_root
 
-MOST_NODES = 600
+MOST_NODES = 560
+_FEW_NODES = 60
 _WISHES = 4
-_ROWS_PER_BLOCK = 16
+_ROWS_PER_BLOCK, _ENTRIES_PER_BLOCK = 16, 1000
 _PIVOTS_PER_NODE = 100  # Far more than it takes, unless rounding is choosing them.
 _PRECISION = 1e-11
 
@@ -47,9 +49,11 @@ def solve_small(
     """Return the pivots and the duality gap, which is infinite if the costs are badly scaled."""
     n_rows, count = len(matrix), len(answer.potentials)
     v = answer.potentials[n_rows:]
-    tolerance = NOISE * _column_means(matrix, supply, total, v)
+    tolerance = NOISE * column_means(matrix, supply, total, v)
     if not tolerance < np.inf:
         return 0, np.inf
+    if count > _FEW_NODES:
+        sharpen(matrix, supply, demand, v, np.zeros(2 * matrix.size + count))
 
     rows, columns = np.zeros(n_rows * _WISHES, np.int32), np.zeros(n_rows * _WISHES, np.int32)
     wishes = Shortlist(columns.reshape(n_rows, _WISHES), np.zeros((n_rows, _WISHES)), tolerance)
@@ -82,19 +86,6 @@ def solve_small(
 
 
 @step
-def _column_means(matrix: np.ndarray, supply: np.ndarray, total: float, v: np.ndarray) -> float:
-    """Set v to the columns' mean costs, a fair first guess, and return the mean cost's size."""
-    size = 0.0
-    for row in range(len(matrix)):
-        share = supply[row] / total
-        for column in range(len(v)):
-            v[column] += share * matrix[row, column]
-    for column in range(len(v)):
-        size += (abs(v[column]) + abs(matrix[column % len(matrix), column])) / (2 * len(v))
-    return size
-
-
-@step
 def _wish(matrix: np.ndarray, v: np.ndarray, wishes: Shortlist, rows: np.ndarray) -> None:
     for row in range(len(matrix)):
         for place in range(_WISHES):
@@ -117,7 +108,7 @@ def _optimise(
     row = clean = pivots = 0
     while clean < n_rows:
         entering, gain = -1, 0.0
-        for _turn in range(min(_ROWS_PER_BLOCK, n_rows)):
+        for _turn in range(min(_ROWS_PER_BLOCK, 1 + _ENTRIES_PER_BLOCK // len(v), n_rows)):
             excess = _greatest_excess(matrix, row, v) + u[row]
             if excess > gain + tolerance:
                 entering, gain = row, excess

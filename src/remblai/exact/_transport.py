@@ -3,7 +3,7 @@
 import math
 import numbers
 import sys
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -62,7 +62,7 @@ def transport(
     if getattr(first.space, "ndim", None) == 1 and not any(getattr(space, "periodic", ())):
         from remblai import line
 
-        return line.transport(source, target, space=space, p=p)
+        return line.transport(source, target, space=cast(Any, space), p=p)
     problem = pose(first, second, p)
     return _solve_small(problem) or _solve(problem, 1.0, start, sys.maxsize)
 
@@ -125,6 +125,8 @@ def _solve_small(problem: Problem) -> Transport | None:
     if isinstance(ground, Sparse) or n_rows + n_columns > _small.MOST_NODES:
         return None
     matrix = ground.matrix() if isinstance(ground, Points) else ground.matrix
+    if isinstance(ground, Points) and matrix.min() > 0.9 * matrix[0, 0] > 0.81 * matrix.max():
+        return None  # The clouds are far apart, and must first be brought together.
     count = n_rows + n_columns
     answer = _small.Answer(
         np.empty(count - 1, np.int32),

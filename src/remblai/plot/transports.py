@@ -91,7 +91,7 @@ def _sample(masses: np.ndarray, count: int) -> np.ndarray:
 
 def _as_matrix(moves: _Moves, is_indexed: bool) -> Figure:
     figure = Figure(figsize=(6, 6), layout="constrained")
-    layout = [[".", "target"], ["source", "plan"]]
+    layout: Any = [[".", "target"], ["source", "plan"]]
     axes = figure.subplot_mosaic(layout, width_ratios=[1, 4], height_ratios=[1, 4])
     shown = _sample(moves.masses, _MOST_DOTS)
     sizes = 30 * moves.masses[shown] / moves.masses.max()
