@@ -77,7 +77,10 @@ def divergence(
 def _own_kernels(problem: Pair) -> list[Kernel]:
     if problem.spaces[0] is problem.spaces[1]:
         return [problem.kernel] * 2
-    return [solver_kernel(space, problem.blur, problem.a) for space in problem.spaces]
+    return [
+        solver_kernel(space, problem.blur, problem.a, space).within(problem.goal.tol / 4)
+        for space in problem.spaces
+    ]
 
 
 def _is_to_itself(problem: Pair) -> bool:

@@ -23,6 +23,10 @@ class HostKernel(Kernel):
             self if self._kernel.transposed is self._kernel else HostKernel(self._kernel.transposed)
         )
 
+    def within(self, error: float) -> Kernel:
+        """Return a kernel whose sums may be off by a share `error`."""
+        return HostKernel(self._kernel.within(error))
+
     def softmin(self, logs: Array) -> Array:
         """Return ``log(K · exp(logs))``."""
         return like(self._kernel.softmin(to_numpy(logs)), logs)

@@ -53,6 +53,10 @@ class Kernel(ABC):
         """The kernel of the transposed cost."""
         return self
 
+    def within(self, error: float) -> "Kernel":
+        """Return a kernel whose sums may be off by a share `error`, if that makes it faster."""
+        return self
+
     def cost(self, sent: Array, logs: Array) -> Array:
         """Return Σ plan × cost, where each row shares out what it has `sent` as `logs` bid."""
         raise NotImplementedError

@@ -18,8 +18,10 @@ from remblai.spaces.mesh import Mesh
 from remblai.spaces.resolve import Space
 from remblai.spaces.sphere import Sphere
 
-_MOST_STORED = 2**21
-"""Up to this many pairs of points, storing the kernel beats computing it each time."""
+_MOST_STORED = 2**22
+"""Up to this many pairs of points, storing the kernel beats computing it for each of a batch."""
+_UNBATCHED_SHARE = 32
+"""A kernel to a given target serves one plan, for which storing pays only at smaller sizes."""
 
 
 def make_kernel(space: Space, blur: float, model: Array, target: Space | None = None) -> Kernel:
@@ -27,13 +29,14 @@ def make_kernel(space: Space, blur: float, model: Array, target: Space | None = 
     width = 0.0 if isinstance(space, CostMatrix) else space.diameter
     if not max(1e-7 * width, 1e-100) <= checks.positive(blur, "blur") <= 1e100:
         raise InputError(f"blur is a length, and {blur:g} does not suit a space {width:g} wide")
+    most_stored = _MOST_STORED if target is None else _MOST_STORED // _UNBATCHED_SHARE
     gamma, target = 2 * float(blur) ** 2, space if target is None else target
     if not is_foreign(model):
-        return _numpy_kernel(space, target, gamma, model.dtype)
+        return _numpy_kernel(space, target, gamma, model.dtype, most_stored)
     on_host = isinstance(space, Mesh) or getattr(space, "is_sparse", False)
     if on_host or str(model.device) == "cpu":
         dtype = to_numpy(like([], model)).dtype
-        return HostKernel(_numpy_kernel(space, target, gamma, dtype))
+        return HostKernel(_numpy_kernel(space, target, gamma, dtype, most_stored))
     return _device_kernel(space, target, gamma, model)
 
 
@@ -43,7 +46,9 @@ def solver_kernel(space: Space, blur: float, model: Array, target: Space | None 
     return Floored(kernel) if isinstance(space, CostMatrix | Mesh) else kernel
 
 
-def _numpy_kernel(space: Space, target: Space, gamma: float, dtype: np.dtype) -> Kernel:
+def _numpy_kernel(
+    space: Space, target: Space, gamma: float, dtype: np.dtype, most_stored: int
+) -> Kernel:
     # The compiled kernels are imported on use, since Numba alone takes half a second.
     if isinstance(space, CostMatrix) or isinstance(target, CostMatrix):
         assert isinstance(space, CostMatrix)
@@ -60,7 +65,7 @@ def _numpy_kernel(space: Space, target: Space, gamma: float, dtype: np.dtype) ->
         return GridKernel(space, gamma, dtype)
     rows, spherical = to_numpy(space.points).astype(np.float64), isinstance(space, Sphere)
     columns = rows if target is space else to_numpy(target.points).astype(np.float64)
-    if len(rows) * len(columns) <= _MOST_STORED:
+    if len(rows) * len(columns) <= most_stored:
         return DenseKernel(point_costs(rows, columns, spherical), gamma, symmetric=target is space)
     from remblai.entropic._points.kernel import PointsKernel
 

@@ -44,7 +44,7 @@ def rungs(source: Any, target: Any, diameter: float, blur: float, model: Array) 
     """Yield problems at blurs from about a quarter of the `diameter` down to twice `blur`."""
     if isinstance(source, Mesh):  # Each blur would need a factorisation of its own.
         return
-    n_halvings = math.floor(math.log2(max(diameter / blur / 3, 1.0)))
+    n_halvings = math.floor(math.log2(max(diameter / blur / 4, 1.0)))
     blurs = [blur * 2**k for k in range(n_halvings, 0, -1)]
     targets = itertools.chain((level(target, larger) for larger in blurs), [Level(target)])
     for larger, (columns, finer) in zip(blurs, itertools.pairwise(targets), strict=True):

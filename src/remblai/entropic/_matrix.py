@@ -47,24 +47,29 @@ class DenseKernel(Kernel):
     def softmin(self, logs: np.ndarray) -> np.ndarray:
         """Return ``log(K · exp(logs))``."""
         batch = np.ascontiguousarray(logs, np.float64).reshape(-1, self.shape[1])
-        shift = np.maximum(batch.max(axis=1, keepdims=True), -1e300) - _TOP
-        inputs, (matrix, scales) = _flushed_exp(batch - shift, _LEAST_INPUT), self._plain
-        out = np.empty((len(batch), self.shape[0]))
+        shift = batch.max(axis=1, keepdims=True, initial=-1e300) - _TOP
+        # Raising the least inputs errs by as little as flushing them would, in fewer steps.
+        inputs, (matrix, scales) = np.exp(np.maximum(batch - shift, _LEAST_INPUT)), self._plain
 
-        def fill(rows: slice) -> None:
+        def smooth(rows: slice) -> np.ndarray:
             sums = inputs @ matrix[rows].T
-            out[:, rows] = np.log(np.maximum(sums, _TRUSTED)) + shift + scales[rows]
-            if sums.min() <= _TRUSTED:
-                self._mend(batch, sums <= _TRUSTED, rows.start, out)
+            if sums.min() > _TRUSTED:
+                return np.log(sums) + (shift + scales[rows])
+            out = np.log(np.maximum(sums, _TRUSTED)) + (shift + scales[rows])
+            self._mend(batch, sums <= _TRUSTED, self._costs[rows], out)
+            return out
 
-        parallel_map(fill, self._blocks)
+        blocks = self._blocks
+        out = smooth(blocks[0]) if len(blocks) == 1 else np.hstack(parallel_map(smooth, blocks))
         return out.reshape(*logs.shape[:-1], -1).astype(logs.dtype, copy=False)
 
-    def _mend(self, batch: np.ndarray, doubtful: np.ndarray, first: int, out: np.ndarray) -> None:
+    def _mend(
+        self, batch: np.ndarray, doubtful: np.ndarray, costs: np.ndarray, out: np.ndarray
+    ) -> None:
         from remblai.entropic._matrix_rows import dense_rows  # Mild problems never load Numba.
 
         for logs, rows, line in zip(batch, doubtful, out, strict=True):
-            dense_rows(self._costs, 1 / self.gamma, logs, first + np.flatnonzero(rows), line)
+            dense_rows(costs, 1 / self.gamma, logs, np.flatnonzero(rows), line)
 
     def log_rows(self, rows: np.ndarray, model: np.ndarray) -> np.ndarray:
         """Return the logs of some rows of K."""

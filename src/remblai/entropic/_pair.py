@@ -21,6 +21,9 @@ from remblai.spaces.cloud import Cloud
 from remblai.spaces.grid import Grid
 from remblai.spaces.resolve import Measure, Space, ends, host_cloud
 
+_MILD = 40
+"""Across fewer blurs than this, a cold start needs fewer steps than the ladder would."""
+
 
 @dataclass(frozen=True)
 class Pair:
@@ -44,7 +47,9 @@ class Pair:
     @cached_property
     def kernel(self) -> Kernel:
         """The kernel from the source to the target."""
-        return solver_kernel(self.spaces[0], self.blur, self.a, self.spaces[1])
+        return solver_kernel(self.spaces[0], self.blur, self.a, self.spaces[1]).within(
+            self.goal.tol / 4
+        )
 
     @property
     def shift_cost(self) -> float:
@@ -72,11 +77,13 @@ class Pair:
 
     def _annealed_start(self) -> Array:
         xp, g = namespace(self.a), None
-        for rung in _ladder.rungs(*self.spaces, self._diameter(), self.blur, self.a):
+        if (diameter := self._diameter()) < _MILD * self.blur:
+            return xp.zeros_like(self.b)
+        for rung in _ladder.rungs(*self.spaces, diameter, self.blur, self.a):
             log_a, b = log_masses(rung.source.pool(self.a)), rung.target.pool(self.b)
-            goal = Goal(rung.damping(self.goal.damping, self.blur), tol=1e-3, max_iter=100)
+            goal = Goal(rung.damping(self.goal.damping, self.blur), tol=3e-3, max_iter=100)
             start = xp.zeros_like(b) if g is None else g
-            f = _sinkhorn.solve(rung.kernel, log_a, log_masses(b), start, goal).f
+            f = _sinkhorn.solve(rung.kernel.within(goal.tol), log_a, log_masses(b), start, goal).f
             if self.reach is None:  # A constant would grow fourfold on each rung.
                 f = f - xp.vecdot(xp.exp(log_a), f)
             g = rung.lift(log_a + f) * -goal.damping

@@ -11,13 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from remblai._core.compile import compiled, inlined, step
-from remblai._numerics.exponents import CUT, exp_below, polynomial, scaled_log
+from remblai._numerics.exponents import polynomial, scaled_log, shifted_exp
 from remblai._numerics.lane_memory import load, peek, splat, store, width
 from remblai._numerics.lanes import any_above, maximum, square_root, where_above
 
 TILE = 32
-_SLACK = 8.0
-"""How far a term may rise above the running maximum before that is moved."""
 
 
 def _squared_angle(w: np.ndarray) -> np.ndarray:
@@ -36,26 +34,29 @@ class Pairs(NamedTuple):
     """The two sets of points. The log of the kernel is −rate × distance²."""
 
     rows: np.ndarray  # (d, n), padded to whole tiles, neighbours side by side.
-    columns: np.ndarray  # (m, d)
+    columns: np.ndarray  # (m, d), where d is at least three.
     rate: float
     spherical: bool
+    cut: float  # Terms whose logs are this far below the largest of their sum are left out.
 
 
 @compiled
 def sweep(
-    pairs: Any, logs: np.ndarray, first: int, stop: int, out: np.ndarray, means: np.ndarray
+    pairs: Any, logs: np.ndarray, first: int, stop: int, out: np.ndarray, costed: bool
 ) -> None:
-    """Set `out` to the soft minima of some rows, and `means` to their mean costs over γ."""
+    """Set `out` to the soft minima of some rows or, if `costed`, to their mean costs over γ."""
     everyone, scores = np.arange(len(logs)), np.empty(len(logs))
-    of_group, of_tile = np.empty_like(everyone), np.empty_like(everyone)
+    of_group, of_tile, of_rows = everyone.copy(), everyone.copy(), everyone.copy()
     box = np.empty((2, len(pairs.rows)))
     n_group, _ = _sift(pairs, logs, first, stop, everyone, box, scores, of_group)
+    terms = np.empty((n_group + 1) * width(out))
     for tile in range(first, stop, TILE):
         n_tile, best = _sift(
             pairs, logs, tile, tile + TILE, of_group[:n_group], box, scores, of_tile
         )
         for row in range(tile, tile + TILE, width(out)):
-            _sum_rows(pairs, logs, row, of_tile[:n_tile], best, out, means)
+            count, top = _list_terms(pairs, logs, row, of_tile[:n_tile], best, terms, of_rows)
+            store(out, row, _sum_terms(terms, top, logs, of_rows[:count], costed))
 
 
 @step
@@ -67,26 +68,37 @@ def _sift(
     _enclose(pairs.rows, first, stop, centre, half)
     radius = _onto_sphere(pairs.rows, first, stop, centre) if pairs.spherical else 0.0
     top, best = -np.inf, 0
+    ndim = len(centre)
     for k, column in enumerate(given):
         squared = 0.0
-        for axis in range(len(centre)):
-            squared += (centre[axis] - columns[column, axis]) ** 2
+        for axes in _axes(ndim):
+            for axis in axes:
+                squared += (peek(centre, axis) - peek(columns, column * ndim + axis)) ** 2
         farthest = nearest = squared
         if pairs.spherical:
             angle = _angle(squared)
             farthest, nearest = (angle + radius) ** 2, max(angle - radius, 0.0) ** 2
-        scores[k] = logs[column] - rate * nearest
-        if logs[column] - rate * farthest > top:
-            top, best = logs[column] - rate * farthest, column
-    count, bound = 0, top - CUT - abs(top) * 1e-14
+        scores[k] = peek(logs, column) - rate * nearest
+        if peek(logs, column) - rate * farthest > top:
+            top, best = peek(logs, column) - rate * farthest, column
+    tilt = 0.0 if pairs.spherical else 2 * rate
+    count, bound = 0, top - pairs.cut - abs(top) * 1e-14
     for k, column in enumerate(given):
         # In flat space the difference of two columns' terms is linear in the row's position.
         gain = 0.0
-        for axis in range(0 if pairs.spherical else len(centre)):
-            gain += half[axis] * abs(columns[column, axis] - columns[best, axis])
+        for axes in _axes(ndim):
+            for axis in axes:
+                offset = peek(columns, column * ndim + axis) - peek(columns, best * ndim + axis)
+                gain += peek(half, axis) * abs(offset)
         kept[count] = column
-        count += scores[k] + 2 * rate * gain > bound
+        count += scores[k] + tilt * gain > bound
     return count, best
+
+
+@inlined
+def _axes(ndim: int) -> tuple[range, range]:
+    """Return the first three axes apart, so that the compiler unrolls them."""
+    return range(3), range(3, ndim)
 
 
 @inlined
@@ -122,29 +134,41 @@ def _angle(squared_chord: float) -> float:
 def _costs(rows: Any, columns: Any, rate: float, spherical: bool, row: int, column: int) -> Any:
     (ndim, stride), squared = rows.shape, splat(rows, 0.0)
     sign = 1.0 if spherical else -1.0
-    for axis in range(ndim):
-        offset = load(rows, axis * stride + row) + sign * peek(columns, column * ndim + axis)
-        squared = squared + offset * offset
+    for axes in _axes(ndim):
+        for axis in axes:
+            offset = load(rows, axis * stride + row) + sign * peek(columns, column * ndim + axis)
+            squared = squared + offset * offset
     if spherical:
         w = 1.0 - square_root(squared) * 0.5
         squared = w * _angle_ratio(w)
     return squared * rate
 
 
-@step
-def _sum_rows(pairs: Any, logs: Any, row: int, kept: Any, best: int, out: Any, means: Any) -> None:
-    rows, columns, rate, spherical = pairs
-    top = logs[best] - _costs(rows, columns, rate, spherical, row, best)
-    total = weighted = splat(out, 0.0)
-    for column in kept:
-        costs = _costs(rows, columns, rate, spherical, row, column)
-        excess = (peek(logs, column) - costs) - top
-        if any_above(excess, -CUT):
-            if any_above(excess, _SLACK):
-                higher = maximum(peek(logs, column) - costs, top)
-                fade, excess = exp_below(top - higher), (peek(logs, column) - costs) - higher
-                top, total, weighted = higher, total * fade, weighted * fade
-            term = exp_below(excess)
-            total, weighted = total + term, weighted + term * costs
-    store(out, row, where_above(total, 0.0, top + scaled_log(total, 0.0), -np.inf))
-    store(means, row, where_above(total, 0.0, weighted / total, 0.0))
+@inlined
+def _list_terms(
+    pairs: Any, logs: Any, row: int, given: Any, best: int, terms: Any, kept: Any
+) -> Any:
+    """List the columns that matter to a vector of rows, and their terms, without a branch."""
+    rows, columns, rate, spherical, cut = pairs
+    count, top = 0, logs[best] - _costs(rows, columns, rate, spherical, row, best)
+    floor = top - abs(top) * 1e-14 - cut
+    for column in given:
+        term = peek(logs, column) - _costs(rows, columns, rate, spherical, row, column)
+        store(terms, count * width(terms), term)
+        kept[count] = column
+        count, top = count + any_above(term, floor), maximum(term, top)
+    return count, top
+
+
+@inlined
+def _sum_terms(terms: Any, top: Any, logs: Any, kept: Any, costed: bool) -> Any:
+    total = weighted = splat(terms, 0.0)
+    for k in range(len(kept)):
+        term = load(terms, k * width(terms))
+        share = shifted_exp(maximum(term - top, -700.0), 0.0)
+        total = total + share
+        if costed:
+            weighted = weighted + share * (logs[kept[k]] - term)
+    if costed:
+        return where_above(total, 0.0, weighted / total, 0.0)
+    return where_above(total, 0.0, top + scaled_log(total, 0.0), -np.inf)
