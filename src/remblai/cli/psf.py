@@ -117,11 +117,11 @@ def stars(
 
     if rejected := list(model.rejected or ()):
         reports.remark(f"Left out {len(rejected)} stamps with no clear star: {rejected[:20]}.")
-    ending = "" if model.convergence.converged else " (the limit; --max-iter raises it)"
+    ending = "" if model.convergence.converged else " up to the limit, which --max-iter raises"
     growth = "" if model.dilation is None else f" The PSF grows as wavelength^{model.dilation:g}."
     reports.report(
-        f"Fitted {len(data.stamps) - len(rejected)} stars in {model.convergence.iterations} "
-        f"rounds{ending}: median χ² per pixel {sorted(match.chi2)[len(match.chi2) // 2]:.3g}."
+        f"Fitted {len(data.stamps) - len(rejected)} stars{ending}: "
+        f"median χ² per pixel {sorted(match.chi2)[len(match.chi2) // 2]:.3g}."
         f"{growth}\nWrote {output} and {figure_path}.",
         as_json,
         wavelengths=model.wavelengths,

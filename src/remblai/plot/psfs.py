@@ -89,7 +89,8 @@ def _spread(count: int) -> np.ndarray:
 def _with_model(model: ChromaticPSF) -> tuple[Figure, SubFigure, SubFigure]:
     """Start a figure with atoms, the extreme PSFs and weights, and return the room below them."""
     figure = Figure(figsize=(13, 10), dpi=110, layout="constrained")
-    top, middle, bottom = figure.subfigures(3, 1, height_ratios=(1, 1.5, 1.2))
+    rows = figure.add_gridspec(3, 1, height_ratios=(1, 1.5, 1.2))
+    top, middle, bottom = (figure.add_subfigure(rows[index]) for index in range(3))
     images = {f"atom {index}": atom for index, atom in enumerate(model.atoms)}
     if model.wavelengths is None:
         images = {"PSF at the field's centre": model.at()}

@@ -26,7 +26,6 @@ from remblai.results import Convergence
 from remblai.spaces.grid import Grid
 
 _MOST_PLANES, _MOST_CELLS, _MOST_VALUES, _MOST_ATOMS = 4096, 2**20, 2**27, 16
-_BLUR = 2.0
 _FEWEST_NODES = 24
 _SHAPE_WEIGHT = 3.0
 """How much more a squared relative error costs in size or ellipticity than in the pixels."""
@@ -73,7 +72,8 @@ def fit(
     if max_iter is None:
         max_iter = int(np.clip(4e6 / (n_atoms * planes[0].size), 10, 100))
     positive = checks.unit_rows(np.maximum(planes[chosen], 0).reshape(len(chosen), -1))
-    blur = max(_BLUR, max(shape) / 100)
+    sharpest = (4 * np.pi * (positive**2).sum(axis=1).max()) ** -0.5  # σ, were it a Gaussian.
+    blur = max(1.0, 0.65 * sharpest, max(shape) / 100)
     # The fewer the planes, the more rests on the transport, and the more steps it can afford.
     recipe = Recipe(n_steps=max(20, 160 // len(chosen)), momentum=-0.5)
     mixer = Mixer(make_kernel(Grid(shape), blur, positive), recipe)

@@ -11,7 +11,7 @@ from remblai.apps.psf import _bases, _sampling
 from remblai.apps.psf._light import distinct_order, nanometres
 from remblai.apps.psf._model import ChromaticPSF, arcseconds, mix
 
-_GALSIM_PLANES = 145  # GalSim interpolates linearly between planes, so it needs many.
+_GALSIM_PLANES = 73  # GalSim interpolates linearly between planes, so it needs many.
 
 
 def write_fits(
@@ -68,19 +68,25 @@ def to_galsim(model: ChromaticPSF, pixel_scale: Any, position: Any) -> Any:
         grid = np.linspace(*_bases.reach(model.wavelengths), _GALSIM_PLANES)
         shares = _bases.spline_matrix(model.wavelengths, grid)
     planes = mix(model.planes, shares, model.variation.terms(one_position(position)))
-    cells = np.arange(model.subpixels) - (model.subpixels - 1) / 2
-    rows, columns = (
-        _sampling.sampler(np.arange(side) + cells[:, None], side).mean(axis=0)
-        for side in planes.shape[1:]
+    planes = _sampling.apply(
+        [_through_pixels(n, model.subpixels) for n in planes.shape[1:]], planes
     )
-    planes = _sampling.apply((rows, columns), planes)
     planes /= planes.sum(axis=(1, 2), keepdims=True)
-    images = [galsim.ImageD(plane, scale=pixel_scale / model.subpixels) for plane in planes]
+    images = [galsim.ImageD(plane, scale=pixel_scale / model.subpixels / 2) for plane in planes]
     if grid is None:
-        return galsim.InterpolatedImage(images[0], x_interpolant="lanczos9")
-    profile = galsim.InterpolatedChromaticObject.from_images(images, grid, x_interpolant="lanczos9")
+        return galsim.InterpolatedImage(images[0])
+    profile = galsim.InterpolatedChromaticObject.from_images(images, grid)
     # GalSim integrates only at the wavelengths of tables, and a bandpass may have just two.
     return profile * galsim.SED(galsim.LookupTable(grid, np.ones(len(grid)), "linear"), "nm", "1")
+
+
+def _through_pixels(side: int, subpixels: int) -> np.ndarray:
+    """Return the matrix that averages over a pixel at every half cell.
+
+    GalSim draws broadband images with a quintic, which is accurate only on such fine samples.
+    """
+    halves, cells = np.arange(2 * side) / 2 - 0.25, np.arange(subpixels) - (subpixels - 1) / 2
+    return _sampling.sampler(halves + cells[:, None], side).mean(axis=0)
 
 
 def one_position(position: Any) -> Any:

@@ -28,7 +28,7 @@ class StarMatch(Result):
         Each star's flux within the stamp, and its shift in pixels as (row, column).
     chi2
         The mean squared residual over the variance. Without a variance map, the noise is taken
-        from the differences between neighbouring pixels.
+        from the differences between neighbouring residuals.
     """
 
     images: np.ndarray
@@ -97,7 +97,8 @@ def match_stars(
     residuals, good = stamps.pixels - placed.images, stamps.weights > 0
     chi2 = (residuals**2 * stamps.weights).sum(axis=(1, 2)) / np.maximum(good.sum(axis=(1, 2)), 1)
     if variance is None:
-        chi2 /= np.where(sighting.noises > 0, sighting.noises, np.inf)
+        noises = _stamps.white_noises(Stamps(residuals, stamps.weights))
+        chi2 /= np.where(noises > 0, noises, np.inf)
     residuals = np.where(good, residuals, np.nan).astype(dtype)
     return StarMatch(placed.images.astype(dtype), residuals, placed.fluxes, placed.offsets, chi2)
 

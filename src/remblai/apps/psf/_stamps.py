@@ -118,7 +118,7 @@ def look(stamps: Stamps) -> Sighting:
         for rows in spans(len(stamps.pixels), CHUNK)
     ]
     centres, heights, precisions = (np.concatenate(part) for part in zip(*parts, strict=True))
-    noises = np.array([_noise(*stamp) for stamp in zip(*stamps, strict=True)])
+    noises = white_noises(stamps)
     near = (np.abs(centres - centre) < np.array(typical.shape) / 4 + 1).all(axis=1)
     found = near & (heights * np.sqrt(precisions) > _FAINTEST * np.sqrt(noises))
     if not found.any():
@@ -158,8 +158,12 @@ def _centroids(stamps: Stamps, start: np.ndarray, variance: float) -> tuple[np.n
     return centres, heights, (windows * windows * stamps.weights).sum(axis=(1, 2))
 
 
-def _noise(pixels: np.ndarray, weights: np.ndarray) -> float:
-    """Estimate the variance of white noise from second differences, most of which see no star."""
+def white_noises(stamps: Stamps) -> np.ndarray:
+    """Estimate each stamp's variance from second differences, most of which see no star."""
+    return np.array([_white_noise(*stamp) for stamp in zip(*stamps, strict=True)])
+
+
+def _white_noise(pixels: np.ndarray, weights: np.ndarray) -> float:
     bends = np.diff(pixels, 2) * np.sqrt(weights[:, 1:-1] * (weights[:, 2:] * weights[:, :-2] > 0))
     bends = np.abs(bends[bends != 0])
     return float(1.4826 * np.median(bends)) ** 2 / 6 if bends.size else 0.0
