@@ -288,3 +288,13 @@ def test_dotmark_agrees_with_pot(data, kind):
     costs = ot.dist(Grid(a.shape).points)
     expected = ot.emd2(unit(a), unit(b), costs, numItermax=10**9)
     assert exact.transport(a, b).cost == pytest.approx(expected, rel=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_rounding_in_the_totals_never_rides_a_huge_cost(seed):
+    rng = np.random.default_rng(seed)
+    a, b = rng.random(3), np.append(rng.random(30), np.full(30, 1e-200))
+    costs = rng.random((3, 60)) * np.where(np.arange(60) < 30, 1, 1e16)
+    result = exact.transport(a, b, space=CostMatrix(costs))
+    assert result.cost == pytest.approx(least_cost(costs[:, :30], a, b[:30]), rel=1e-9)
+    assert result.gap < 1e-9

@@ -78,6 +78,7 @@ def auction(
     v[demand == 0] = -np.inf  # Masses too small for a unit are priced like empty cells.
     u = cheapest(ground, v, np.full(len(v), -1), np.full(len(supply), np.inf)).values[:, 0]
     gap = max(float(shares @ (costs - u[rows] - v[columns])), 0.0)
+    is_met = is_met or gap <= tol * (shares @ np.abs(costs))
     pairs = work.kept[0][rows], work.kept[1][columns]
     potentials = with_empty_cells(
         problem, work.kept, (u + work.offsets[0], v + work.offsets[1]), pairs

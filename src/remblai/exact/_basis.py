@@ -182,7 +182,7 @@ def weigh(
 ) -> None:
     """Write each arc's share of the total mass, or zero if it holds only rounding errors."""
     for arc in range(len(out)):
-        mass = basis.flows[arc].real
         smaller_end = min(supply[basis.rows[arc]], demand[basis.columns[arc]])
-        is_real = smaller_end > 0 and mass > min(1e-14 * total, 1e-10 * smaller_end)
+        mass = min(basis.flows[arc].real, smaller_end)  # The totals' last digits may differ.
+        is_real = mass > min(1e-14 * total, 1e-10 * smaller_end)
         out[arc] = mass / total if is_real else 0.0

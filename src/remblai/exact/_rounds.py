@@ -45,12 +45,12 @@ class Effort:
 
 
 class Solution(NamedTuple):
-    """A basis and its potentials. Each row's u is too high by at most its `excess`."""
+    """A basis, its potentials, and their duality gap on the scale of the masses."""
 
     basis: Basis
     u: np.ndarray
     v: np.ndarray
-    excess: np.ndarray
+    gap: float
     converged: bool
 
 
@@ -71,7 +71,7 @@ def solve(
         if cap == np.inf and costs.max() == np.inf:
             cap = _first_cap(ground, costs)
         tree = _basis.hang(basis, np.minimum(costs, cap), ground.shape[0])
-        solution = _generate(ground, tree, candidates, effort)
+        solution = _generate(ground, masses, tree, candidates, effort)
         if not solution.converged:
             return solution
 
@@ -108,21 +108,25 @@ def shares(basis: Basis, masses: Pairs) -> np.ndarray:
     return carried
 
 
-def _generate(ground: Ground, tree: Tree, candidates: Pairs, effort: Effort) -> Solution:
+def _generate(
+    ground: Ground, masses: Pairs, tree: Tree, candidates: Pairs, effort: Effort
+) -> Solution:
     n_rows = ground.shape[0]
     while True:
         arcs = priced(ground, candidates)
         basis, u, v = _pivot(tree, arcs, n_rows, effort)
-        tolerance = typical_noise(u, v)
-        under = cheapest(ground, v, partners(basis), u, LIKELY, tolerance)
+        # Each potential gives up its own rounding error, or a faint outlier's would hide faults.
+        low_u, low_v = np.split(tree.potential - 2 * NOISE * tree.size, [n_rows])
+        noise = masses[0] @ (u - low_u) + masses[1] @ (v - low_v)
+        tolerance = min(typical_noise(u, v), noise / masses[0].sum())
+        under = cheapest(ground, low_v, partners(basis), low_u, LIKELY, tolerance)
         rows, columns = listed(under)
-        noise = 2 * NOISE * (tree.size[rows] + tree.size[n_rows + columns])
-        faulty = ground.costs(rows, columns) - u[rows] - v[columns] < -noise
-        if not faulty.any() or effort.is_spent:
-            return Solution(basis, u, v, u - under.values[:, 0] + tolerance, not faulty.any())
+        if len(rows) == 0 or effort.is_spent:
+            gap = noise + masses[0] @ (low_u - under.values[:, 0] + tolerance)
+            return Solution(basis, u, v, float(gap), len(rows) == 0)
 
         kept = (arcs.rows, arcs.columns)
-        if faulty.sum() > _FEW_FAULTS * n_rows:
+        if len(rows) > _FEW_FAULTS * n_rows:
             fresh = likely_pairs(ground, basis, u, v)
             kept = joined(tightest(arcs, u, v, tolerance), fresh)
         candidates = joined(kept, (rows, columns), (basis.rows, basis.columns))
@@ -149,7 +153,7 @@ def _at_floor(ground: Ground, basis: Basis, costs: np.ndarray) -> bool:
 def _floor_solution(ground: Ground, basis: Basis) -> Solution:
     n_rows, n_columns = ground.shape
     u = np.full(n_rows, ground.lowest)
-    return Solution(basis, u, np.zeros(n_columns), np.zeros(n_rows), True)
+    return Solution(basis, u, np.zeros(n_columns), 0.0, True)
 
 
 def _first_cap(ground: Ground, costs: np.ndarray) -> float:

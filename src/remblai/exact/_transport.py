@@ -108,7 +108,7 @@ def _solve(problem: Problem, share: float, start: Transport | None, most_pivots:
             solution.v[: len(columns)] + work.offsets[1],
         )
         potentials = with_empty_cells(problem, work.kept, (u, v), pairs)
-    gap = float(work.masses[0] @ solution.excess) / problem.total
+    gap = solution.gap / problem.total
     found = result(problem, plan, potentials, gap, effort.pivots, solution.converged)
     if not solution.converged:
         raise ConvergenceError(
