@@ -48,6 +48,26 @@ def test_partial_fit_improves_and_goes_on_from_a_saved_model(tmp_path):
         model.partial_fit(NOISY[:, :5])
 
 
+@pytest.mark.parametrize(("noise", "helps"), [(0, True), (0.1, False)])
+def test_a_rehearsal_on_a_few_data_is_kept_only_if_it_helps_all(
+    noise, helps, monkeypatch, tmp_path
+):
+    data = np.stack([blob((24,), 7 + 9 * t, 1.5 + t) for t in np.linspace(0, 1, 30)])
+    data *= 1 + noise * np.random.default_rng(0).uniform(-2, 2, data.shape)
+    monkeypatch.setattr("remblai.learn._fit._CHEAP", 0)
+    monkeypatch.setattr("remblai.learn._fit._REHEARSAL", 40)
+    errors = []
+
+    def watch(snapshot):
+        errors.append(snapshot.error)
+        return snapshot.iteration in (9, 40)
+
+    model = WassersteinDictionary(callback=watch, checkpoint=tmp_path / "fit.npz")
+    model.fit(data).fit(data)
+    assert (np.diff(errors) <= 0).all()
+    assert (len(errors) < 40) == helps
+
+
 def test_lazy_arrays_are_streamed_to_the_same_model(monkeypatch):
     expected = WassersteinDictionary(max_iter=2, n_steps=3).fit(NOISY)
     monkeypatch.setattr("remblai.learn._histograms._RESIDENT_CELLS", 0)

@@ -48,7 +48,7 @@ class WassersteinDictionary(FittedDictionary):
     debias, momentum
         Whether to remove the blur's widening, and the loop's heavy ball, in (−1, 0].
     max_iter, tol
-        The most iterations in one run, by default 70 to 600, and the share of the error that 25
+        The most iterations in one run, by default up to 600, and the share of the error that 25
         of them must remove for it to go on.
     batch_size
         Learn from mini-batches of this many data, one for each iteration.

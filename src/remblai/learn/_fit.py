@@ -6,9 +6,11 @@ from functools import partial
 
 import numpy as np
 
+from remblai._core import checks
 from remblai._core.arrays import Array, namespace
 from remblai._numerics.lbfgs import Lbfgs
-from remblai.learn._devices import placed
+from remblai.learn import _sketch
+from remblai.learn._devices import host, placed
 from remblai.learn._mixer import Gradients
 from remblai.learn._problem import Problem
 from remblai.learn._simplex import atoms_from_logs, masses_from_logs, weights_from_roots
@@ -18,6 +20,10 @@ from remblai.results import Convergence, Result
 _ROOT_SCALE = 4.0
 """Roots of weights are stored this much larger, so that one step limit suits both blocks."""
 _PATIENCE = 25
+_CHEAP = 2e8
+"""The cell updates of a fit that takes a few seconds."""
+_ROWS_PER_ATOM, _REHEARSAL, _AFTER_REHEARSAL = 4, 200, 18
+"""The data and the evaluations of a rehearsal, and the iterations that follow a good one."""
 _WARM_ROUND = 8
 """Evaluations of a short loop between two checks by the whole one."""
 _new_search = partial(Lbfgs, memory=12, max_step=2.0)
@@ -35,6 +41,9 @@ class Snapshot(Result):
 
 class Descent:
     """One run on all the data. Its variables are the logs of atoms, then the roots of weights.
+
+    Once the atoms explain nearly all of the data's spread, a few data determine them, and one
+    iteration is a rehearsal on those alone.
 
     With `warm_steps`, an iteration is a round of evaluations of a loop that short, started where
     the whole loop ended. The whole loop judges each round, and takes over once one fails.
@@ -54,21 +63,27 @@ class Descent:
         self._spread, self._mean_cell = setup.spread(sample), float(sample.mean())
         self._to_atoms = atoms_from_logs if problem.data.unit else masses_from_logs
         self._warm_steps, self._offsets = warm_steps, None
+        self._rehearsal = 0  # Then its iteration, or −1 if it failed.
+        cost = len(problem.data) * n_atoms * problem.data.n_cells * setup.recipe.n_steps
+        self._affordable = _CHEAP / cost
 
     def begin(self, start: Start) -> None:
         """Set the first point."""
-        parts = np.log(start.atoms), _ROOT_SCALE * np.sqrt(start.weights(self.problem))
-        point = placed(np.concatenate([part.ravel() for part in parts])[None], self._powers)
-        self.search = _new_search(point)
+        self.search = self._search_from(start.atoms, start.weights(self.problem))
+
+    def _search_from(self, atoms: np.ndarray, weights: np.ndarray) -> Lbfgs:
+        point = np.r_[np.log(atoms).ravel(), _ROOT_SCALE * np.sqrt(weights).ravel()]
+        return _new_search(placed(point[None], self._powers))
 
     def state(self) -> dict[str, Array]:
         """Return all that `restore` needs to go on as if nothing had happened."""
-        counts = {"errors": np.array(self.errors), "warm_steps": np.array(self._warm_steps or 0)}
-        return self.search.state() | counts
+        phase = np.array([self._warm_steps or 0, self._rehearsal])
+        return self.search.state() | {"errors": np.array(self.errors), "phase": phase}
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
         """Go on from a saved `state`."""
-        self.errors, self._warm_steps = state["errors"].tolist(), int(state["warm_steps"])
+        self.errors = state["errors"].tolist()
+        self._warm_steps, self._rehearsal = state["phase"].tolist()
         arrays = {name: placed(part, self._powers) for name, part in state.items()}
         self.search = _new_search(arrays["point"])
         self.search.restore(arrays)
@@ -77,9 +92,12 @@ class Descent:
         """Spend one iteration."""
         if self._warm_steps:
             self._warm_round(self._warm_steps)
+            return
+        if self._is_ready_to_rehearse():
+            self._rehearse()
         else:
             self._evaluate(self.problem.gradients)
-            self.errors.append(float(self.search.value[0, 0]))
+        self.errors.append(float(self.search.value[0, 0]))
 
     def _split(self, variables: Array) -> tuple[Array, Array]:
         cut = self.n_atoms * self.problem.data.n_cells
@@ -116,6 +134,32 @@ class Descent:
         of_roots = 8 * self._spread / xp.sum(roots**2, axis=1, keepdims=True)
         return self._joined(of_logs * scale, xp.broadcast_to(of_roots, roots.shape))
 
+    def _is_ready_to_rehearse(self) -> bool:
+        n_data = len(self.problem.data)
+        repays = n_data >= 3 * _ROWS_PER_ATOM * self.n_atoms and self._affordable < 150
+        if self._rehearsal or not repays or len(self.errors) < 5:
+            return False
+        return self.errors[-1] <= 0.05 * self._spread * n_data
+
+    def _rehearse(self) -> None:
+        """Make a whole fit on a few data, and keep it if that lowers the error on all."""
+        atoms, weights = map(host, self._model())
+        rows = _sketch.scattered(weights, _ROWS_PER_ATOM * self.n_atoms)
+        small = Descent(self.problem.subset(rows), self.n_atoms, self._tol, None)
+        small.search = small._search_from(atoms, weights[rows])
+        for _ in range(_REHEARSAL):
+            small.step()
+            if small.convergence().converged:
+                break
+        atoms, moved = map(host, small._model())
+        # The other data's weights follow by the linear map that best moves these.
+        weights = np.maximum(weights @ np.linalg.lstsq(weights[rows], moved)[0], 1e-4)
+        before, self.search = self.search, self._search_from(atoms, checks.unit_rows(weights))
+        self._evaluate(self.problem.gradients)
+        self._rehearsal = len(self.errors)
+        if not float(self.search.value[0, 0]) < 0.7 * self.errors[-1]:
+            self.search, self._rehearsal = before, -1
+
     def _warm_round(self, n_steps: int) -> None:
         problem, mixer, before = self.problem, self.problem.setup.mixer, self.search.point
         if self._offsets is None:
@@ -141,11 +185,10 @@ class Descent:
         return float(self.problem.losses(atoms, weights, mixer).sum())
 
     def default_budget(self) -> int:
-        """Return a number of iterations: fewer once little is left to explain, more if cheap."""
-        data, n_steps = self.problem.data, self.problem.setup.recipe.n_steps
-        explained = self.errors and self.errors[-1] <= 0.05 * self._spread * len(data)
-        cost = len(data) * self.n_atoms * data.n_cells * n_steps
-        return int(np.clip(2e8 / cost, 70 if explained else 150, 600))
+        """Return a number of iterations: more if they are cheap, fewer after a good rehearsal."""
+        if self._rehearsal > 0:
+            return self._rehearsal + _AFTER_REHEARSAL
+        return int(np.clip(self._affordable, 150, 600))
 
     def snapshot(self) -> Snapshot:
         """Return the best model so far."""

@@ -124,6 +124,16 @@ def extremes(features: np.ndarray, count: int, first: int | None = None) -> list
     return chosen
 
 
+def scattered(features: np.ndarray, count: int) -> np.ndarray:
+    """Pick up to `count` rows, each the farthest from those before, and return them in order."""
+    chosen = [int(np.argmax(np.linalg.norm(features - features.mean(axis=0), axis=1)))]
+    gaps = np.full(len(features), np.inf)
+    while len(chosen) < count:
+        gaps = np.minimum(gaps, np.linalg.norm(features - features[chosen[-1]], axis=1))
+        chosen.append(int(np.argmax(gaps)))
+    return np.unique(chosen)
+
+
 def nearest_weights(
     picture: Picture, atoms: np.ndarray, chunks: Iterable[np.ndarray]
 ) -> np.ndarray:
@@ -132,11 +142,13 @@ def nearest_weights(
     centre = corners.mean(axis=0)
     scale = np.linalg.norm(corners - centre) or 1.0
     basis, triangle = np.linalg.qr((corners - centre).T / scale)
+    # A matrix product would round each row by its place among the others.
+    axes = np.ascontiguousarray(basis.T) / scale
     light = 1e-4 * np.eye(len(atoms))  # These equations share weight among equal atoms.
     system, found = np.vstack([triangle, light]), []
     for chunk in chunks:
         for rows in spans(len(chunk), int(np.clip(2**18 // system.size, 1, 1024))):
-            targets = (picture(chunk[rows]) - centre) @ basis / scale
+            targets = np.vecdot((picture(chunk[rows]) - centre)[:, None], axes)
             targets = np.pad(targets, [(0, 0), (0, len(atoms))])
             found.append(nearest_in_hull(system - targets[:, :, None]))
     return np.concatenate(found)
