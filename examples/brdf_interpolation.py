@@ -1,0 +1,27 @@
+"""A highlight that moves and widens.
+
+Transport between two materials (top) keeps one highlight. A linear blend (bottom) shows two.
+"""
+
+import numpy as np
+
+from remblai import apps, plot
+
+
+def material(lean, width, colour):
+    def reflectance(incoming, outgoing):
+        centre = incoming * [-lean, -lean, 1]
+        cosine = (centre * outgoing).sum(axis=1) / np.linalg.norm(centre, axis=1)
+        return 0.01 + np.outer(np.exp((cosine - 1) / width**2) / (40 * width**2), colour)
+
+    return apps.brdf.from_function(reflectance, (60, 30, 60))
+
+
+gold, steel = material(1, 0.08, [1, 0.7, 0.3]), material(0, 0.15, [0.5, 0.65, 0.85])
+times = np.linspace(0, 1, 5)
+moved = [each.render((-1.6, 0.6, 1)) for each in apps.brdf.interpolate(gold, steel, times)]
+blended = [(1 - time) * moved[0] + time * moved[-1] for time in times]
+light = np.concatenate([moved, blended], axis=1)
+
+figure = plot.frames((light / (1 + light)) ** (1 / 2.2))
+figure.savefig("brdf_interpolation.png")
