@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from remblai._core.arrays import Array, like, namespace, to_numpy
+from remblai._core.arrays import Array, namespace, to_numpy
 
-_MOST_VALUES = 2**25
+_MOST_VALUES = 3 * 2**23
 _TOLERATED_GROWTH = 1.5
 
 
@@ -39,26 +39,28 @@ class Anderson:
         if self._last is not None and self._changes and not size <= _TOLERATED_GROWTH * self._least:
             safe, self._last, self._changes, self._least = self._last[0], None, [], math.inf
             return safe
-        last, self._last, self._least = self._last, (image, flat), min(self._least, size)
-        if last is None or not size or not self._remember(image - last[0], flat - last[1]):
+        remembered = bool(self._last and size) and self._remember(image, flat)
+        self._last, self._least = (image, flat), min(self._least, size)
+        if not remembered:
             return image
         unit = xp.astype(flat / size, xp.float32)
         pulls = [float(xp.vecdot(change, unit)) for _, change in self._changes]
         # The ridge is at float32's rounding, below which the changes say nothing.
         shares = np.linalg.solve(self._gram + 1e-6 * np.eye(len(pulls)), pulls)
-        jump = sum(
-            move * float(share) for share, (move, _) in zip(shares, self._changes, strict=True)
-        )
-        return image - xp.clip(like(jump, image) * size, -self._max_jump, self._max_jump)
+        moves = zip(shares * size, self._changes, strict=True)
+        jump = sum(move * float(share) for share, (move, _) in moves)
+        return image - xp.clip(jump, -self._max_jump, self._max_jump)
 
-    def _remember(self, move: Array, change: Array) -> bool:
+    def _remember(self, image: Array, residual: Array) -> bool:
         """Keep a pair of differences, scaled so that the residual's has length one."""
-        xp = namespace(move)
+        assert self._last
+        xp, move, change = namespace(image), image - self._last[0], residual - self._last[1]
+        self._last = None
         length = math.sqrt(xp.vecdot(change, change))
         if not (0 < length < math.inf and float(xp.max(xp.abs(move))) < 1e30 * length):
             return False
-        room = max(2, min(self._memory, _MOST_VALUES // change.shape[0] // 2 + 1))
-        self._changes = self._changes[1 - room :]
+        room = max(1, min(self._memory, _MOST_VALUES // change.shape[0] // 2))
+        self._changes = self._changes[max(0, len(self._changes) + 1 - room) :]
         kept = len(self._changes)
         self._changes.append(
             (xp.astype(move / length, xp.float32), xp.astype(change / length, xp.float32))

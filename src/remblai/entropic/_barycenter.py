@@ -27,7 +27,7 @@ from remblai.spaces.mesh import Mesh
 from remblai.spaces.resolve import Space, histogram_space
 
 _MOST_VALUES = 2**26
-"""The most that the measures may hold in all. The solver needs about 100 bytes for each."""
+"""The most that the measures may hold in all. The solver needs about 120 bytes for each."""
 _TO_THE_LIMIT = 1e-5
 
 
@@ -98,7 +98,8 @@ def barycenter(
         check_reachable(space, atoms[np.atleast_2d(shares).any(axis=0)])
     with serial_blas():
         setting = _setting(space, blur, debias and not sharpen, reach, tol, max_iter, working)
-        job = _Job(setting, space, like(atoms, working), sharpen, differentiable)
+        job = _Job(setting, space, like(log_masses(atoms), working), sharpen, differentiable)
+        del stack, atoms  # Only their logs are needed, and volumes are large.
         found = _for_rows(
             job.solve, np.atleast_2d(shares), 1 if is_foreign(working) else thread_count()
         )
@@ -169,28 +170,30 @@ def _log_sizes(space: Any, model: Array) -> Array:
 class _Job(NamedTuple):
     setting: Setting
     space: Any
-    atoms: Array
+    log_atoms: Array
     sharpen: bool
     differentiable: bool
 
     def solve(self, weights: np.ndarray) -> Limit:
-        xp, atoms = namespace(self.atoms), self.atoms
-        used = [atoms[k, :] for k in np.flatnonzero(weights).tolist()]
+        xp, logs = namespace(self.log_atoms), self.log_atoms
+        used = [logs[k, :] for k in np.flatnonzero(weights).tolist()]
         # The debiased loop would only creep towards a measure that has all the weight.
         known = self.setting.recipe.debias and all(bool(xp.all(atom == used[0])) for atom in used)
         if known and not self.differentiable:
-            return Limit(used[0], Convergence(True, 0, 0.0))
+            return Limit(xp.exp(used[0]), Convergence(True, 0, 0.0))
         if not (self.differentiable or weights.all()):
-            atoms, weights = xp.stack(used), weights[weights > 0]
-        shares = xp.reshape(like(weights, atoms), (1, -1, 1))
-        mixture = Mixture(atoms[None, ...], log_masses(atoms)[None, ...], shares)
-        sharpener = Sharpener.of(mixture, _log_sizes(self.space, atoms)) if self.sharpen else None
+            logs, weights = xp.stack(used), weights[weights > 0]
+        shares = xp.reshape(like(weights, logs), (1, -1, 1))
+        mixture = Mixture(
+            xp.exp(logs[None, ...]) if self.differentiable else None, logs[None, ...], shares
+        )
+        sharpener = Sharpener.of(mixture, _log_sizes(self.space, logs)) if self.sharpen else None
         with np.errstate(over="ignore", invalid="ignore"):
             state, convergence = _fixed_point.solve(self.setting, mixture, sharpener)
         balanced = self.setting.recipe.damping == 1
         masses = (_fixed_point.unit if balanced else xp.exp)(state.log_p[0, 0, :])
         if known:
-            masses, convergence = used[0], Convergence(True, convergence.iterations, 0.0)
+            masses, convergence = xp.exp(used[0]), Convergence(True, convergence.iterations, 0.0)
         return Limit(masses, convergence, *((mixture, state) if self.differentiable else ()))
 
 

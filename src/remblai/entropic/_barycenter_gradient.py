@@ -74,7 +74,7 @@ def _at_limit(setting: Setting, limit: Limit, seed: Array, last: Kernel) -> tupl
         old, of_atoms, of_weights = _loop.retreat(kernel, mixture, limit.state, new, bar, recipe)
         return xp.concat([old.beta, old.c * kept], axis=1), of_atoms, of_weights
 
-    anderson = Anderson(max_jump=1e300, memory=30)
+    anderson = Anderson(max_jump=1e30, memory=30)
     point = xp.zeros_like(xp.concat([new.beta, new.c], axis=1))
     scales = 1 / xp.sqrt(unit(new.log_p) + 1e-3 / seed.shape[2])
     goal = min(setting.tol, 1e-4) / 10 * float(xp.sum(xp.abs(seed)))

@@ -46,6 +46,7 @@ def solve(
             state = _loop.advance(kernel, mixture, state, recipe.at(step), sharpener)
             report.update(step, f"step {step}")
         cycles = _cycles(kernel, mixture, recipe, state, sharpener or (_hold if n_sharp else None))
+        del state
         for n_steps, state, violation in cycles:
             if distance.is_due(n_steps):
                 distance.observe(
@@ -75,25 +76,25 @@ def unit(logs: Array) -> Array:
 
 def _annealed_start(setting: Setting, mixture: Mixture) -> State:
     """Take beta from the plain barycenters at larger blurs. Times blur², it is a potential."""
-    xp, beta = namespace(mixture.atoms), None
+    xp, beta = namespace(mixture.log_atoms), None
 
     def start(kernel: Kernel) -> State:
-        shape = *mixture.atoms.shape[:2], kernel.shape[1]
-        zeros = xp.zeros(shape, dtype=mixture.atoms.dtype, device=mixture.atoms.device)
+        shape = *mixture.log_atoms.shape[:2], kernel.shape[1]
+        zeros = xp.zeros(shape, dtype=mixture.log_atoms.dtype, device=mixture.log_atoms.device)
         return State(None, zeros if beta is None else beta, zeros[:, :1, :], None)
 
     for rung in setting.rungs:
         damping, atoms = (
             rung.damping(setting.recipe.damping, setting.blur),
-            rung.source.pool(mixture.atoms),
+            rung.source.pool(xp.exp(mixture.log_atoms)),
         )
-        coarse = Mixture(atoms, log_masses(atoms), mixture.weights)
+        coarse = Mixture(None, log_masses(atoms), mixture.weights)
         recipe = setting.recipe._replace(debias=False, damping=damping)
         cycles = _cycles(rung.kernel, coarse, recipe, start(rung.kernel))
         for _, state, violation in itertools.islice(cycles, _CYCLES_PER_RUNG):  # noqa: B007
             if violation <= setting.tol / 4:
                 break
-        psi = rung.lift((coarse.log_atoms + state.u) * damping)
+        psi = rung.lift((coarse.log_atoms - rung.kernel.softmin(state.beta)) * damping)
         if damping == 1:  # A constant would grow fourfold on each rung.
             psi = psi - xp.max(psi, axis=2, keepdims=True)
         beta = (_loop.power_mean(psi, mixture.weights, (1 - damping) / 4) - psi) * damping
@@ -110,16 +111,20 @@ def _cycles(
     xp, anderson = namespace(state.beta), Anderson(max_jump=5.0)
     point, n_steps = xp.concat([state.beta, state.c], axis=1), 0
     while True:
-        old = State(None, point[:, :-1, :], point[:, -1:, :], None)
-        state = _loop.advance(kernel, mixture, old, recipe.at(0), revise)
-        violation = _violation(old.beta, state, mixture.weights, recipe.damping)
+        state = _loop.advance(kernel, mixture, _unpacked(point), recipe.at(0), revise)
+        violation = _violation(point[:, :-1, :], state, mixture.weights, recipe.damping)
         length = min(cycle_length(n_steps), recipe.n_steps)
         for _ in range(length - 1):
             state = _loop.advance(kernel, mixture, state, recipe, revise)
-        n_steps += length
+        image, n_steps = xp.concat([state.beta, state.c], axis=1), n_steps + length
+        state = _unpacked(image, state.log_p)  # Views, so that a large state is held once.
         yield n_steps, state, violation
-        image = xp.concat([state.beta, state.c], axis=1)
-        point = anderson.propose(image, (image - point) * xp.sqrt(unit(state.log_p)))
+        residual = xp.astype((image - point) * xp.sqrt(unit(state.log_p)), xp.float32)
+        point = anderson.propose(image, residual)
+
+
+def _unpacked(point: Array, log_p: Array = None) -> State:
+    return State(None, point[:, :-1, :], point[:, -1:, :], log_p)
 
 
 def _violation(old_beta: Array, new: State, weights: Array, damping: float) -> float:
@@ -129,4 +134,5 @@ def _violation(old_beta: Array, new: State, weights: Array, damping: float) -> f
     if damping < 1:
         wanted = wanted - new.beta * (1 / damping - 1)
     marginals = xp.exp(xp.clip(wanted + (old_beta - new.beta) / damping, max=100.0))
-    return float(xp.sum(xp.abs(marginals - xp.exp(wanted)) * weights))
+    marginals -= xp.exp(wanted)
+    return float(xp.sum(xp.sum(xp.abs(marginals), axis=2, keepdims=True) * weights))

@@ -108,7 +108,8 @@ def advance(
     elif debias:
         log_p = log_p + _times(c, 1 / damping)
         c = (c + _times(log_p - kernel.softmin(c), damping)) * 0.5
-    return State(u, _blend(old.beta, _times(log_p - psi, damping), momentum), c, log_p)
+    psi = _times(log_p - psi, damping)  # The name is reused to free the array.
+    return State(u, _blend(old.beta, psi, momentum), c, log_p)
 
 
 def retreat(
@@ -152,7 +153,11 @@ def _times(values: Array, factor: float) -> Array:
 
 
 def _blend(old: Array, fresh: Array, momentum: float) -> Array:
-    return old * momentum + fresh * (1 - momentum) if momentum else fresh
+    """Return the heavy ball's next value, in the memory of `fresh`."""
+    if momentum:
+        fresh *= 1 - momentum
+        fresh += old * momentum
+    return fresh
 
 
 def _unblend(old: Array, new: Array, momentum: float) -> Array:

@@ -21,9 +21,9 @@ class Sharpener:
     @classmethod
     def of(cls, mixture: Mixture, log_sizes: Array) -> "Sharpener":
         """Take the bound from the most diffuse atom."""
-        xp = namespace(mixture.atoms)
-        logs = xp.where(mixture.atoms > 0, mixture.log_atoms - log_sizes, 0.0)
-        return cls(float(xp.max(-xp.vecdot(mixture.atoms, logs))), log_sizes)
+        atoms = (xp := namespace(mixture.log_atoms)).exp(mixture.log_atoms)
+        logs = xp.where(atoms > 0, mixture.log_atoms - log_sizes, 0.0)
+        return cls(float(xp.max(-xp.vecdot(atoms, logs))), log_sizes)
 
     def __call__(self, log_p: Array, c: Array) -> tuple[Array, Array]:
         """Return the sharpened barycenter, and c with the correction added."""

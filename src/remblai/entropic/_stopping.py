@@ -41,10 +41,11 @@ class DistanceToLimit:
         While mass waits to cross a gap the iterate stands still, and only `violation` shows it.
         """
         self._next_check = n_steps * 2 ** (1 / _CHECKS_PER_DOUBLING)
-        self._iterates.append(iterate)
+        xp = namespace(iterate)
+        # While the error is far above its rounding, float32 will do, and volumes need the room.
+        self._iterates.append(xp.astype(iterate, xp.float32) if violation > 1e-5 else iterate)
         if len(self._iterates) <= _CHECKS_PER_DOUBLING:
             return
-        xp = namespace(iterate)
         change = max(float(xp.sum(xp.abs(iterate - earlier))) for earlier in self._iterates[:-1])
         del self._iterates[0]
         self._changes.append(change)
