@@ -108,8 +108,8 @@ def _add_degrees(graph: Graph, sums: np.ndarray) -> None:
 def _pair(graph: Graph, demands: np.ndarray, groups: np.ndarray) -> int:
     """Pair nodes along edges that are strong for both; the rest join their strongest neighbour.
 
-    An edge must also meet the demand of one of its ends. Group 0 takes the nodes with no edge,
-    which smoothing alone solves.
+    An edge must also meet the demand of one of its ends. Group 0 takes the nodes with no edge and
+    no demand, which smoothing alone solves.
     """
     tails, heads, weights, _ = graph
     size = len(groups)
@@ -121,7 +121,7 @@ def _pair(graph: Graph, demands: np.ndarray, groups: np.ndarray) -> int:
         strongest[tail] = max(strongest[tail], weight)
         strongest[head] = max(strongest[head], weight)
     for node in range(size):
-        groups[node] = size if strongest[node] > 0 else 0
+        groups[node] = size if strongest[node] + demands[node] > 0 else 0
 
     count, edge = 1, 0
     for node in range(size):

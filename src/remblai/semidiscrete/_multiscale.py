@@ -33,14 +33,15 @@ def solve(
     layout: Layout, targets: np.ndarray, tol: float, max_iter: int, warm: Diagram | None = None
 ) -> Solution:
     """Give each cell its target share. `warm` solved for the same sites before they moved."""
+    first, *later = _stages(targets)
     with serial_blas():
-        stages = _stages(targets)
-        diagram, spent = _start(layout, stages[0], warm), 0
-        for stage in stages[:-1]:
-            diagram, _, iterations = balance(diagram, stage, _COARSE_TOL, max_iter - spent)
-            spent += iterations
-        diagram, error, iterations = balance(diagram, targets, tol, max_iter - spent)
-    return Solution(diagram, error, spent + iterations)
+        # The start goes unnamed, so that its memory is freed by the first step.
+        end = balance(_start(layout, first, warm), first, _COARSE_TOL if later else tol, max_iter)
+        for stage in later:
+            spent, stage_tol = end.iterations, tol if stage is targets else _COARSE_TOL
+            end = balance(end.diagram, stage, stage_tol, max_iter - spent)
+            end = end._replace(iterations=spent + end.iterations)
+    return end
 
 
 def _stages(targets: np.ndarray) -> list[np.ndarray]:
@@ -79,19 +80,31 @@ def _seated(layout: Layout, targets: np.ndarray, solved: Diagram, like: Diagram)
 
 
 def _plain_potentials(layout: Layout, targets: np.ndarray) -> np.ndarray:
-    """Return the potentials of the Voronoi diagram of the sites, squeezed into the domain."""
-    region, points = layout.region, layout.points
-    seats, potentials = points, np.zeros(len(points))
-    if not region.holds(points).all():
-        (centre, half), low, high = region.core, points.min(axis=0), points.max(axis=0)
-        scale = np.where(region.periodic | (high == low), 1, 1.99 * half / (high - low + 1e-300))
-        shift = np.where(region.periodic, 0, centre - scale * (low + high) / 2)
-        seats = points * scale + shift
-        potentials = (points * ((1 - scale) * points - 2 * shift)).sum(axis=1)
-    if layout.balls:  # A constant moves no facet, and lets each ball reach well past its seat.
-        squared_radius = _squared_radius(targets.mean() * layout.totals[0], region.ndim)
-        potentials += (((seats - points) ** 2).sum(axis=1) - potentials).max() + squared_radius
-    return potentials
+    """Return the potentials of the Voronoi diagram of the sites, brought into the domain."""
+    region, points, (centre, half) = layout.region, layout.points, layout.region.core
+    squared = _squared_radius(targets.mean() * layout.totals[0], region.ndim) * layout.balls
+    if region.holds(points).all():
+        return np.full(len(points), squared)
+    low, high = points.min(axis=0), points.max(axis=0)
+    scale = np.where(region.periodic | (high == low), 1, 1.99 * half / (high - low + 1e-300))
+    shift = np.where(region.periodic, 0, centre - scale * (low + high) / 2)
+    squeezed = (points * ((1 - scale) * points - 2 * shift)).sum(axis=1)
+    if not layout.balls:
+        return squeezed
+    # Balls should just reach the domain. A constant moves no facet, and puts each seat in its ball.
+    squeezed += (((points * (scale - 1) + shift) ** 2).sum(axis=1) - squeezed).max()
+    reaching = ((_within(layout, centre, half) - points) ** 2).sum(axis=1)
+    return (
+        reaching
+        + min(squared / np.abs(squeezed - reaching).max(), 1) * (squeezed - reaching)
+        + squared
+    )
+
+
+def _within(layout: Layout, centre: np.ndarray, half: np.ndarray) -> np.ndarray:
+    """Return the nearest point to each site within a box."""
+    half = np.where(layout.region.periodic, np.inf, half)
+    return np.clip(layout.points, centre - half, centre + half)
 
 
 def _sums(layout: Layout, values: np.ndarray, least_size: int) -> np.ndarray:
@@ -117,13 +130,14 @@ def _refined(coarse: Diagram, layout: Layout, targets: np.ndarray) -> tuple[np.n
     """Return the potentials at which each site just reaches a seat, and which seat that is."""
     region, cells = layout.region, coarse.moments
     first_moments = floored(coarse, cells[..., :3] * cells[..., MASS, None], _FAINT)
-    seats = first_moments / shares(coarse, _FAINT)[:, None]
+    seats = first_moments / np.maximum(shares(coarse, _FAINT), 1e-300)[:, None]
     powers = ((seats - coarse.layout.points) ** 2).sum(axis=1) - coarse.potentials
     if layout.balls:  # A site on mass that no coarse ball took may stay there, in a whole ball.
-        nearest, offsets = owners(region, coarse.tree, layout.points)
-        density = region.density_at(layout.points) / layout.totals[1]
+        spots = _within(layout, np.zeros(3), np.array(region.domain.half))
+        nearest, offsets = owners(region, coarse.tree, spots)
+        density = region.density_at(spots) / layout.totals[1]
         free = ((offsets**2).sum(axis=1) > coarse.potentials[nearest]) & (density > _FAINT)
-        seats = np.vstack([seats, layout.points[free]])
+        seats = np.vstack([seats, spots[free]])
         powers = np.append(powers, -_squared_radius(targets[free] / density[free], region.ndim))
     seating = Layout(region, region.wrapped(seats), balls=False)
     chosen, offsets = owners(region, tree.grow(seating.sites(powers), seating.order), layout.points)

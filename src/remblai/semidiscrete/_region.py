@@ -112,9 +112,12 @@ def region_of(density: Any, space: Grid | None, domain: Any, ndim: int) -> Regio
         2.0 ** math.ceil(math.log2(sides.max() / 2)),
     )
     half, raster = _padded(sides / (2 * unit)), None
+    periods = _vector(2 * half * _padded(np.array(space.periodic)))
     if density is not None and density.min() < density.max():
         steps = _vector(np.append(spacing / unit, 1.0))
-        raster = rasterise(np.divide(density, density.max(), dtype=float), _vector(-half), steps)
+        raster = rasterise(
+            np.divide(density, density.max(), dtype=float), _vector(-half), steps, periods
+        )
     walls, core = np.empty((0, 4)), (np.zeros(3), half)
     if hull is not None:
         if hull.ndim != space.ndim or any(space.periodic):
@@ -125,7 +128,6 @@ def region_of(density: Any, space: Grid | None, domain: Any, ndim: int) -> Regio
         walls = np.column_stack([_padded(normals), (offsets - normals @ centre) / unit])
         walls = np.unique(walls, axis=0)
         core = _inscribed_box(walls, half, space.ndim)
-    periods = _vector(2 * half * _padded(np.array(space.periodic)))
     return Region(space, density, centre, unit, box(_vector(half), periods, walls), raster, core)
 
 

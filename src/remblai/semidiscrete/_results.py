@@ -20,7 +20,7 @@ from remblai.semidiscrete._tessellation import Diagram, owners
 from remblai.spaces.cloud import Cloud
 from remblai.spaces.grid import Grid
 
-_SLIVER = 1e-11  # Facets below this share of a cell's surface are where many cells meet in a point.
+_SLIVER = 1e-13  # A narrower facet is the rounding where many cells meet in a point or an edge.
 _POINTS_PER_SITE = 32
 
 
@@ -64,8 +64,8 @@ class PowerDiagram(Result):
         diagram, roster, region = self._diagram, self._roster, self._diagram.layout.region
         cells, facets = diagram.listed_facets()
         others, areas = diagram.adjacency.labels[facets], diagram.facets[int(self.balls), facets]
-        count, surfaces = len(roster.leaders), np.bincount(cells, areas)
-        kept = (cells < others) & (others != WALL) & (areas > _SLIVER * surfaces[cells])
+        count, lengths = len(roster.leaders), np.bincount(cells, areas) ** (region.ndim / 2 - 1)
+        kept = (cells < others) & (others != WALL) & (areas > _SLIVER * lengths[cells])
         areas = areas[kept] * region.unit ** (region.ndim - 1)
         upper = csr_array((areas, (cells[kept], others[kept])), shape=(count, count))
         users = np.arange(len(self.sites))

@@ -10,6 +10,7 @@ from remblai.semidiscrete._region import Region
 from remblai.spaces.grid import Grid
 
 _SURPLUS = 8
+_LEAF_SIZE = 12  # With one point to a leaf, the tree's lattice would show in the spectrum.
 _MOST_DRAWS = 2**22
 _MOST_ROUNDS = 256
 
@@ -51,5 +52,6 @@ def scatter(region: Region, count: int, power: float, rng: np.random.Generator) 
     points = np.concatenate(drawn)
     if len(points) < count:
         raise InputError("domain holds almost none of the density; crop the density to the domain")
-    order = tree.arrange(points[:, : region.ndim], leaf_size=_SURPLUS // 2)
+    points = points[rng.permutation(len(points))]
+    order = tree.arrange(points[:, : region.ndim], _LEAF_SIZE * len(points) // count)
     return points[order[(2 * np.arange(count) + 1) * len(points) // (2 * count)]]

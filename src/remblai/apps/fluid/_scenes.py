@@ -161,7 +161,7 @@ def _checked(ndim: int) -> int:
 
 def _fill(density: np.ndarray | None, count: int, space: Grid, rng: Any) -> np.ndarray:
     count = checks.whole_number(count, "n_particles")
-    return quantize(density, count, space=space, equal_masses=True, tol=0.04, rng=rng).sites
+    return quantize(density, count, space=space, equal_masses=True, rng=rng).sites
 
 
 def _spread(values: Any, shape: tuple[int, ...], name: str) -> np.ndarray:

@@ -93,7 +93,7 @@ def _select(keys: np.ndarray, order: np.ndarray, rank: int) -> None:
         for index in range(uint32(start), uint32(stop)):
             item = order[index]
             order[index], order[split] = order[split], item
-            split = uint32(split + ((keys[item] < key) | ((keys[item] == key) & (item < pivot))))
+            split = uint32(split + ((keys[item] < key) | ((not keys[item] > key) & (item < pivot))))
         start, stop = (int64(split), stop) if split <= rank else (start, int64(split))
 
 

@@ -27,36 +27,43 @@ Run: TypeAlias = tuple[float, float, float, float]
 class Raster(NamedTuple):
     """The `values` indexed by z, y and x, whose corner is `low`.
 
-    `blocks` holds the three integrals of each run of `_BLOCK` values, from its start.
+    `blocks` holds the three integrals of each run of `_BLOCK` values, from its start. `periods`
+    is zero on an axis that has ends.
     """
 
     values: np.ndarray
     blocks: np.ndarray
     low: Vector
     spacing: Vector
+    periods: Vector
 
 
-def rasterise(density: np.ndarray, low: Vector, spacing: Vector) -> Raster:
+def rasterise(density: np.ndarray, low: Vector, spacing: Vector, periods: Vector) -> Raster:
     """Return the `Raster` of a 2-D or 3-D array."""
     values = np.ascontiguousarray(np.atleast_3d(density).T)
     whole = values[..., : values.shape[-1] // _BLOCK * _BLOCK]
     runs = whole.reshape(*values.shape[:2], values.shape[-1] // _BLOCK, _BLOCK)
     powers = np.arange(1, 4)
     integrals = np.diff(np.arange(_BLOCK + 1.0)[:, None] ** powers / powers, axis=0)
-    return Raster(values, np.ascontiguousarray(runs @ integrals), low, spacing)
+    return Raster(values, np.ascontiguousarray(runs @ integrals), low, spacing, periods)
 
 
 @inlined
-def _wrapped(index: int, size: int) -> int:
-    """Wrap any axis: where it has ends, only rounding leads past them."""
-    return uint32(index if 0 <= index < size else index % size)
+def _wrapped(index: int, size: int, period: float) -> int:
+    """Bring an index into range. Only rounding leads past an end."""
+    if 0 <= index < size:
+        return uint32(index)
+    return uint32(index % size if period else min(max(index, 0), size - 1))
 
 
 @inlined
 def value_at(raster: Raster, at: Index) -> float:
     """Return the density of a cell."""
     depth, height, width = raster.values.shape
-    return raster.values[_wrapped(at[2], depth), _wrapped(at[1], height), _wrapped(at[0], width)]
+    x, y, z = raster.periods
+    return raster.values[
+        _wrapped(at[2], depth, z), _wrapped(at[1], height, y), _wrapped(at[0], width, x)
+    ]
 
 
 @inlined
@@ -83,10 +90,19 @@ def corner_of(raster: Raster, at: Index) -> Vector:
 def run_to(raster: Raster, anchor: Index, x: int, y: int, z: int) -> Run:
     """Return the `Run` of a cell."""
     depth, height, width = raster.values.shape
-    plane, line = _wrapped(anchor[2] + z, depth), _wrapped(anchor[1] + y, height)
-    values = raster.values[plane, line]
-    sums = _line_integrals(values, raster.blocks[plane, line], anchor[0], min(x, 0), max(x, 0))
-    sign, value, left = 1.0 if x > 0 else -1.0, values[_wrapped(anchor[0] + x, width)], float(x)
+    plane = _wrapped(anchor[2] + z, depth, raster.periods[2])
+    line = _wrapped(anchor[1] + y, height, raster.periods[1])
+    values, blocks, period = (
+        raster.values[plane, line],
+        raster.blocks[plane, line],
+        raster.periods[0],
+    )
+    sums = _line_integrals(values, blocks, period, anchor[0], min(x, 0), max(x, 0))
+    sign, value, left = (
+        1.0 if x > 0 else -1.0,
+        values[_wrapped(anchor[0] + x, width, period)],
+        float(x),
+    )
     return (
         value,
         sign * sums[0] - value * left,
@@ -97,12 +113,13 @@ def run_to(raster: Raster, anchor: Index, x: int, y: int, z: int) -> Run:
 
 @inlined
 def _line_integrals(
-    values: np.ndarray, blocks: np.ndarray, anchor: int, start: int, stop: int
+    values: np.ndarray, blocks: np.ndarray, period: float, anchor: int, start: int, stop: int
 ) -> Vector:
     sums, x = (0.0, 0.0, 0.0), start
     while x < stop:
-        at, left = _wrapped(anchor + x, len(values)), float(x)
-        if (x + _BLOCK <= stop) & (at % _BLOCK == 0) & (at + _BLOCK <= len(values)):
+        at, left = _wrapped(anchor + x, len(values), period), float(x)
+        aligned = (at % _BLOCK == 0) & ((anchor + x >= 0) | (period > 0))
+        if aligned & (x + _BLOCK <= stop) & (at + _BLOCK <= len(values)):
             block = at // _BLOCK
             mass, first, second, length = (
                 blocks[block, 0],

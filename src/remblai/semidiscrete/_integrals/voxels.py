@@ -22,6 +22,8 @@ from remblai.semidiscrete._integrals.moments import NOTHING, Moments, added, sto
 from remblai.semidiscrete._integrals.raster import Index, Raster, Run
 from remblai.semidiscrete._integrals.uniform import first_corner
 
+_FLAT = 1e-10
+
 
 @compiled
 def integrate(outlines: Outlines, raster: Raster, cells: np.ndarray, facets: np.ndarray) -> None:
@@ -49,18 +51,22 @@ def _facet_integrals(
     raster: Raster, anchor: Index, polygons: np.ndarray, count: int
 ) -> tuple[Moments, float]:
     """Return the fluxes through the first of `polygons`, and its mass. The rest are scratch."""
-    whole, layer, strip, piece = polygons[0], polygons[1], polygons[2], polygons[3]
-    spacing = raster.spacing
+    whole, spacing = polygons[0], raster.spacing
     flux, mass, squares = NOTHING, ZERO, times(spacing, spacing)
     z_first, z_last = _slabs(whole, count, int64(2))
+    layer = whole if z_first == z_last else polygons[1]
     for z in range(z_first, z_last + 1):
-        n_layer = _slab(whole, count, int64(2), z, layer)
+        n_layer = count if z_first == z_last else _slab(whole, count, int64(2), z, layer)
         y_first, y_last = _slabs(layer, n_layer, int64(1))
+        strip = layer if y_first == y_last else polygons[2]
         for y in range(y_first, y_last + 1):
-            n_strip = _slab(layer, n_layer, int64(1), y, strip)
+            n_strip = n_layer if y_first == y_last else _slab(layer, n_layer, int64(1), y, strip)
             x_first, x_last = _slabs(strip, n_strip, int64(0))
+            piece = strip if x_first == x_last else polygons[3]
             for x in range(x_first, x_last + 1):
-                n_piece = _slab(strip, n_strip, int64(0), x, piece)
+                n_piece = (
+                    n_strip if x_first == x_last else _slab(strip, n_strip, int64(0), x, piece)
+                )
                 run = rasters.run_to(raster, anchor, x, y, z)
                 through, area = _piece_integrals(piece, n_piece, run, squares)
                 flux, mass = added(flux, 1.0, through), along(mass, run[0], area)
@@ -75,6 +81,8 @@ def _slabs(polygon: np.ndarray, count: int, axis: int) -> tuple[int, int]:
     low, high = 1e9, -1e9
     for corner in range(count):
         low, high = min(low, polygon[corner, axis]), max(high, polygon[corner, axis])
+    if 0 <= high - low < _FLAT:  # Rounding may weave its corners through a wall: do not cut it.
+        high = low
     return int(np.floor(low)), int(np.floor(high))
 
 
