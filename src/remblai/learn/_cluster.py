@@ -16,6 +16,7 @@ import numpy as np
 
 from remblai._core.arrays import Array
 from remblai._core.errors import InputError
+from remblai._core.extras import import_extra
 from remblai._core.threads import serial_blas
 from remblai.learn._histograms import Histograms, is_lazy, split_mask
 from remblai.learn._mixer import Gradients, Sweep, batch_length
@@ -37,15 +38,12 @@ def own_client(values: Any) -> Any:
 @contextmanager
 def connection(scheduler: Any) -> Iterator[Any]:
     """Yield a client of the cluster at an address, or the client that is given."""
-    try:
-        from distributed import Client
-    except ImportError:
-        raise InputError("a scheduler needs Dask; install remblai[dask]") from None
-    if isinstance(scheduler, Client):
+    distributed = import_extra("distributed", "dask", "a scheduler")
+    if isinstance(scheduler, distributed.Client):
         yield scheduler
         return
     try:
-        client = Client(scheduler, set_as_default=False, timeout=10)
+        client = distributed.Client(scheduler, set_as_default=False, timeout=10)
     except (OSError, ValueError, TypeError) as fault:
         raise InputError(f"cannot join the scheduler {scheduler!r}: {fault}") from None
     with client:

@@ -9,6 +9,7 @@ import numpy as np
 
 from remblai._core.arrays import Array, is_foreign, namespace, to_numpy
 from remblai._core.errors import InputError
+from remblai._core.extras import import_extra
 
 HOST = np.empty(0)
 
@@ -36,12 +37,9 @@ def _is_cpu(device: Any) -> bool:
 def _torch_model(device: Any, single: bool) -> Array:
     if _is_cpu(device):
         return HOST
+    torch = import_extra("torch", "torch", f"device {device!r}")
     try:
-        import torch
-
         return torch.empty(0, dtype=torch.float32 if single else torch.float64, device=device)
-    except ImportError:
-        raise InputError(f"device {device!r} needs PyTorch; install remblai[torch]") from None
     except (RuntimeError, AssertionError, TypeError) as fault:
         reason = str(fault).partition("\n")[0]
         raise InputError(f"device {device!r} cannot be used ({reason}); try 'cpu'") from None

@@ -3,9 +3,9 @@
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from remblai._core.arrays import to_numpy
+from remblai.plot.figure import Figure
 from remblai.spaces.cloud import Cloud
 
 _MOST_POINTS = 5000

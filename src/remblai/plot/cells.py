@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.collections import LineCollection, PolyCollection
-from matplotlib.figure import Figure
 
 from remblai._core.errors import InputError
+from remblai.plot.figure import Figure
 
 if TYPE_CHECKING:
     from remblai.semidiscrete import PowerDiagram

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colorizer import Colorizer
-from matplotlib.figure import Figure, SubFigure
+from matplotlib.figure import SubFigure
 from matplotlib.ticker import MaxNLocator
 
 from remblai._core import checks
 from remblai._core.arrays import to_numpy
 from remblai._core.errors import InputError
 from remblai.plot import panels
+from remblai.plot.figure import Figure
 from remblai.spaces.grid import Grid
 
 _EXAMPLES = 6

@@ -3,7 +3,8 @@
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
+
+from remblai.plot.figure import Figure
 
 _MOST_PIXELS = 800  # On a side.
 _DOTS = 3000

@@ -3,7 +3,8 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
-from matplotlib.figure import Figure
+
+from remblai.plot.figure import Figure
 
 if TYPE_CHECKING:
     from remblai.apps.fluid import Motion

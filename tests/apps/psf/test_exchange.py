@@ -74,5 +74,5 @@ def test_galsim_sees_an_oversampled_model_through_whole_pixels(field_model):
 
 def test_without_galsim_the_export_names_the_install_command(model, monkeypatch):
     monkeypatch.setitem(sys.modules, "galsim", None)
-    with pytest.raises(ImportError, match=r"pip install 'remblai\[galsim\]'"):
+    with pytest.raises(ImportError, match="pip install galsim"):
         model.to_galsim()

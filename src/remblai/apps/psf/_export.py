@@ -7,6 +7,7 @@ import numpy as np
 
 from remblai._core.atomic import atomic_path
 from remblai._core.errors import InputError
+from remblai._core.extras import import_extra
 from remblai.apps.psf import _bases, _sampling
 from remblai.apps.psf._light import distinct_order, nanometres
 from remblai.apps.psf._model import ChromaticPSF, arcseconds, mix
@@ -56,11 +57,7 @@ def _spatial_cards(model: ChromaticPSF) -> dict[str, Any]:
 
 def to_galsim(model: ChromaticPSF, pixel_scale: Any, position: Any) -> Any:
     """Return the model's finest images, each seen through a whole detector pixel."""
-    try:
-        import galsim
-    except ImportError as error:
-        raise ImportError("this export needs GalSim: pip install 'remblai[galsim]'") from error
-
+    galsim = import_extra("galsim", "galsim", "this export")
     if (pixel_scale := arcseconds(pixel_scale) or model.pixel_scale) is None:
         raise InputError("the model has no pixel scale; give pixel_scale, in arcseconds")
     grid, shares = None, np.ones((1, 1))
