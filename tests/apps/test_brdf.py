@@ -51,6 +51,18 @@ def test_a_highlight_moves_and_the_albedo_is_linear():
     assert shares[1].sum() == pytest.approx((shares[0].sum() + shares[2].sum()) / 2, rel=0.02)
 
 
+def test_a_matte_base_fades_while_the_highlight_widens():
+    def material(base, width, gain):
+        return lambda incoming, outgoing: base + glossy(width, gain)(incoming, outgoing)
+
+    ends = [brdf.from_function(material(*m), SMALL) for m in ((0.2, 0.04, 0.1), (0.1, 0.12, 0.5))]
+    middle, expected = (
+        reflected(brdf.interpolate(*ends, 0.5)[0]),
+        reflected(material(0.15, 0.08, 0.3)),
+    )
+    assert np.abs(middle - expected).sum() < 0.04 * expected.sum()
+
+
 def test_a_matte_ball_follows_the_cosine_law():
     picture = brdf.BRDF(np.full((4, 4, 4, 3), 1 / np.pi)).render((0.6, 0.8, 0), size=50)
     x, y = np.meshgrid(np.linspace(-0.98, 0.98, 50), np.linspace(0.98, -0.98, 50))

@@ -50,6 +50,7 @@ def test_a_small_sun_travels_the_short_way_and_stays_one(start, end, middle):
     bright = np.argwhere(frames[1, ..., 0] > 0.2 * frames[1].max())
     assert np.abs(bright - middle).max(axis=0).tolist() <= [2, 4]
     assert frames[1].max() > 400
+    np.testing.assert_allclose([frames[1][start], frames[1][end]], 0.5, rtol=0.05)
 
 
 def test_real_environments_keep_their_power(data):

@@ -4,6 +4,7 @@ Points are given in cells, with cell i at i. Beyond an axis's ends they wrap rou
 periodic, and else count as its last cell.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -74,7 +75,7 @@ def _taps(points: np.ndarray, at: int, axis: int, n: int, wraps: bool, smooth: b
     if given < 0:
         return 1, (np.uint64(0), np.uint64(0), np.uint64(0)), (1.0, 0.0, 0.0)
     place = points[given, at] - (0.5 if smooth else 0.0)
-    first = np.int64(np.floor(place))
+    first = math.floor(place)
     past = place - first
     cells = _inside(first, n, wraps), _inside(first + 1, n, wraps), _inside(first + 2, n, wraps)
     if smooth:

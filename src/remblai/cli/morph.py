@@ -109,7 +109,7 @@ def _pictures(job: _Job, sphere: bool | None, ink: Any) -> str:
     if sphere:
         reports.remark("Moving light over the sphere; --flat would keep it in the plane.")
         lights = np.broadcast_arrays(*(np.atleast_3d(photo.light()) for photo in (first, second)))
-        moved = remblai.apps.morph.environments(*lights, job.times)
+        moved = remblai.apps.morph.environments(lights[0], lights[1], job.times)
         job.animate((photos.as_photo(frame, linear=True) for frame in moved), suffix)
         return "environments"
     if ink == "auto":
@@ -151,7 +151,8 @@ def _clouds(job: _Job, ends: list[Any]) -> str:
 
 def _materials(job: _Job) -> str:
     suffix, brdf = job.check((*_MERL, ".png", ".hdr")), remblai.apps.brdf
-    moved = brdf.interpolate(*map(brdf.read_merl, job.inputs), job.times)
+    source, target = map(brdf.read_merl, job.inputs)
+    moved = brdf.interpolate(source, target, job.times)
     if suffix in _MERL:
         job.write_each(brdf.write_merl, moved, suffix)
     else:

@@ -109,9 +109,9 @@ def back_and_forth(
 
     forth, back = (level.destinations(side).astype(dtype) for side in best.potentials)
     first, second = ((2 * (level.identity - side)).astype(dtype) for side in best.potentials)
-    result = MongeMap(
-        max(2 * best.value, 0.0), forth, back, (first, second), convergence, grid, best.potentials
-    )
+    rounding = 4 * np.finfo(float).eps * grid.diameter**2  # Of potentials as large as that square.
+    cost = 2 * best.value if best.value > rounding else 0.0
+    result = MongeMap(cost, forth, back, (first, second), convergence, grid, best.potentials)
     if not convergence.converged:
         raise ConvergenceError(
             f"the cost was still rising after {max_iter} iterations; raise max_iter or tol", result

@@ -95,9 +95,8 @@ def benamou_brenier(
         with progress("Dynamic transport") as bar:
             for depth, level in zip(range(len(levels) - 1, -1, -1), levels, strict=True):
                 count = max(n_steps >> depth, min(n_steps, _LEAST_COARSE_STEPS))
-                start = _cross_fade(
-                    level, *(coarsened(m, level.shape) for m in (source, target)), count
-                )
+                first, last = (coarsened(masses, level.shape) for masses in (source, target))
+                start = _cross_fade(level, first, last, count)
                 if level is not levels[0]:
                     start = _carried_over(path, start, level)
                 # Coarse steps are cheap, and settle what fine ones are slow to.

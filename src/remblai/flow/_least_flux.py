@@ -64,7 +64,7 @@ def least_flux(elements: Elements, gains: np.ndarray, tol: float, max_iter: int)
                 continue
             if isinstance(elements, Triangles) and step >= next_reweighting:
                 # A flux changes by about its threshold in a step, so strong ones need larger ones.
-                elements, next_reweighting = elements.following(lengths(flux)), 2.5 * step
+                elements, next_reweighting = elements.following(lengths(flux)), 5 * step // 2
                 scale = _FIRST_THRESHOLD * latest.upper / elements.measures.sum()
             else:
                 scale *= _rebalancing(latest, elements.measures @ shrinkage.shrunk_lengths())

@@ -7,6 +7,7 @@ parabolas. Without that, the best x is a whole cell, and maps come out as stairc
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -58,7 +59,7 @@ def _transform_lines(
 @inlined
 def _lower_hull(
     line: np.ndarray, corners: np.ndarray, heights: np.ndarray, slopes: np.ndarray
-) -> int:
+) -> Any:
     """Fill in the hull's corners and their heights, and the slope on the left of each."""
     top, one = np.uint64(0), np.uint64(1)
     corners[0], heights[0], slopes[0] = 0, line[0], -np.inf

@@ -19,7 +19,7 @@ class Problem(NamedTuple):
     dtype: Any
 
 
-def checked_problem(source: Any, target: Any, space: Any, kinds: tuple[type, ...]) -> Problem:
+def checked_problem(source: Any, target: Any, space: Any, kinds: Any) -> Problem:
     """Check two histograms on one space, which must be of one of these `kinds`."""
     first, second = checks.masses(source, "source"), checks.masses(target, "target")
     if space is None and first.shape != second.shape:

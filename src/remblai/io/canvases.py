@@ -59,11 +59,7 @@ def drawings(clouds: Sequence[Cloud], size: int = 512) -> list[np.ndarray]:
     reach = 0.55 * ((highs - lows).max() or 1)
     window = [(middle - reach, middle + reach) for middle in (lows + highs)[axes] / 2]
     blur = np.clip(0.15 * size / np.sqrt(clouds[0].size), 0.8, 4)
-    inks = [
-        gaussian_filter(
-            np.histogram2d(*cloud.points.T[axes], size, window, weights=cloud.masses)[0], blur
-        )
-        for cloud in clouds
-    ]
-    typical = np.mean([(ink**2).sum() for ink in inks])
-    return [np.exp(-1.5 * ink.T[::-1] / typical) for ink in inks]
+    counts = (np.histogramdd(c.points[:, axes], size, window, weights=c.masses)[0] for c in clouds)
+    dots = [gaussian_filter(count, blur) for count in counts]
+    typical = np.mean([(ink**2).sum() for ink in dots])
+    return [np.exp(-1.5 * ink.T[::-1] / typical) for ink in dots]

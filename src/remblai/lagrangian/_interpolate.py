@@ -13,7 +13,7 @@ import numpy as np
 
 from remblai._core import checks
 from remblai._core.errors import InputError
-from remblai.lagrangian._frames import checked_times, sequence
+from remblai._core.frames import checked_times, sequence
 from remblai.lagrangian._grid_kernels import GridKernels
 from remblai.lagrangian._journeys import Journeys, check_space, journeys
 from remblai.results import Result

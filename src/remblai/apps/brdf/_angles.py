@@ -49,7 +49,9 @@ def unit_pairs(incoming: Any, outgoing: Any) -> tuple[np.ndarray, np.ndarray]:
 
 def half_and_difference(incoming: np.ndarray, outgoing: np.ndarray) -> tuple[np.ndarray, ...]:
     """Return θh, θd and φd for unit vectors."""
-    (hx, hy, hz), (dx, dy, dz) = np.moveaxis([incoming + outgoing, incoming - outgoing], -1, 1)
+    (hx, hy, hz), (dx, dy, dz) = (
+        np.moveaxis(incoming + sign * outgoing, -1, 0) for sign in (1, -1)
+    )
     level = np.sqrt(hx * hx + hy * hy)
     length = np.sqrt(level * level + hz * hz)
     difference = np.arctan2(np.sqrt(dx * dx + dy * dy + dz * dz), length)

@@ -7,12 +7,14 @@ import numpy as np
 
 from remblai import lagrangian
 from remblai._core.errors import InputError
+from remblai._core.frames import checked_times
 from remblai._core.progress import progress
 from remblai._core.threads import parallel_fold, parallel_map
 from remblai.apps.brdf import _slices
 from remblai.apps.brdf._table import BRDF, from_entries
-from remblai.lagrangian._frames import checked_times
 from remblai.spaces.sphere import Sphere
+
+_MOST_MATTE = 0.98
 
 
 def interpolate(
@@ -28,7 +30,7 @@ def interpolate(
     times
         From 0, the source, to 1, the target.
     bands
-        As in `lagrangian.interpolate`. With 2 or 3, a highlight travels apart from the matte base.
+        As in `lagrangian.interpolate`. With 2 or 3, a sharp highlight travels apart from a haze.
     reciprocal
         Whether to average the two ways of the light. By default, if both materials are reciprocal.
 
@@ -85,10 +87,23 @@ def _moved(sliced: np.ndarray, times: np.ndarray, bands: int, incidence: int) ->
     above = _slices.ABOVE[incidence]
     sphere, areas = Sphere(_slices.HALVES[above]), _slices.SOLID_ANGLES[above]
     stretch = _slices.STRETCH[incidence, above]
-    first, second = sliced[:, incidence, above] * stretch
+    ends = sliced[:, incidence, above]
+    matte = _matte_parts(ends, _slices.OUTGOING[incidence, above, 2:], areas[:, None] * stretch)
+    first, second = (ends - matte) * stretch
     between = lagrangian.interpolate(
         first, second, times, space=sphere, bands=bands, density=True, areas=areas
     )
     frames = np.zeros((len(times), *sliced.shape[2:]), np.float32)
-    frames[:, above] = np.maximum(between, 0) / stretch
+    fading = np.tensordot(np.stack([1 - times, times], axis=1), matte, 1)
+    frames[:, above] = np.maximum(between / stretch + fading, 0)
     return frames
+
+
+def _matte_parts(ends: np.ndarray, cosines: np.ndarray, solid_angles: np.ndarray) -> np.ndarray:
+    """Return the even base of two slices, which stays put, lest highlights draw halos from it.
+
+    If either has nothing but a base, the other's highlight must come out of it, so none stays.
+    """
+    matte = np.minimum(np.quantile(ends / cosines, 0.05, axis=1, keepdims=True) * cosines, ends)
+    shares = (matte * solid_angles).sum(axis=(1, 2)), (ends * solid_angles).sum(axis=(1, 2))
+    return matte * (shares[0] < _MOST_MATTE * shares[1]).all()

@@ -3,7 +3,7 @@
 from typing import Any
 
 from remblai import lagrangian
-from remblai.lagrangian._frames import checked_times
+from remblai._core.frames import checked_times
 from remblai.spaces.cloud import Cloud
 from remblai.spaces.resolve import host_cloud
 

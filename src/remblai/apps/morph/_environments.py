@@ -5,16 +5,18 @@ direction, and by which rotation it got there. Both full maps are turned by that
 to that light, so a sun that is far smaller than a coarse cell moves and stays sharp.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy import ndimage
 
 from remblai import lagrangian
+from remblai._core.frames import checked_times, sequence
 from remblai._core.threads import serial_blas, spans
 from remblai._numerics.multilinear import lookup, splat
 from remblai.apps.morph import _maps as maps
 from remblai.apps.morph._pictures import checked_pictures
-from remblai.lagrangian._frames import checked_times, sequence
 from remblai.spaces.cloud import Cloud
 from remblai.spaces.sphere import Sphere
 
@@ -46,27 +48,40 @@ def environments(source: Any, target: Any, times: Any) -> np.ndarray:
     checked_times(times, source.size)
     ends = [np.atleast_3d(end).astype(np.float32) for end in (source, target)]
     with serial_blas():
-        if not (source.any() and target.any()):
-            return sequence(source, target, times, lambda t: (1 - t) * source + t * target)
-        layers = [_Layer(*pair) for pair in _sky_and_suns(ends)]
+        layers = [_mover(*pair) for pair in _sky_and_suns(ends)]
         return sequence(
-            source, target, times, lambda t: np.reshape(sum(x.at(t) for x in layers), source.shape)
+            source, target, times, lambda t: np.reshape(sum(at(t) for at in layers), source.shape)
         )
 
 
+def _mover(source: np.ndarray, target: np.ndarray) -> Callable[[float], np.ndarray]:
+    if source.any() and target.any():
+        return _Layer(source, target).at
+    return lambda time: (1 - time) * source + time * target
+
+
 def _sky_and_suns(ends: list[np.ndarray]) -> list[list[np.ndarray]]:
-    """Split off what is far brighter than the mean, if both maps have such lights.
+    """Split off the lights that are far brighter than the mean, if both maps have some.
 
     A sun is a small share of a sky's power, and would sooner melt into the sky than travel.
     """
-    suns = []
-    for end in ends:
-        brightness = end.sum(axis=2, keepdims=True)
-        limit = _SUN * np.average(brightness.mean(axis=(1, 2)), weights=maps.solid_angles(len(end)))
-        suns.append(end * np.maximum(1 - np.float32(limit) / np.maximum(brightness, 1e-30), 0))
+    suns = [_suns(end) for end in ends]
     if not all(sun.any() for sun in suns):
         return [ends]
     return [[end - sun for end, sun in zip(ends, suns, strict=True)], suns]
+
+
+def _suns(radiance: np.ndarray) -> np.ndarray:
+    """Return the brightest lights, down to the sky around them, lest their stumps stay behind."""
+    brightness = np.einsum("hwc->hw", radiance)
+    limit = _SUN * float(
+        np.average(brightness.mean(axis=1), weights=maps.solid_angles(len(radiance)))
+    )
+    window = {"size": len(radiance) // 8 | 1, "mode": ("reflect", "wrap")}
+    near = ndimage.maximum_filter(brightness, **window) > limit
+    sky = ndimage.maximum_filter(ndimage.minimum_filter(brightness, **window), **window)
+    excess = near * (brightness - np.minimum(sky, limit))
+    return radiance * (excess / np.maximum(brightness, 1e-30))[..., None]
 
 
 class _Layer:

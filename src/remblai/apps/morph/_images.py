@@ -6,8 +6,8 @@ import numpy as np
 
 from remblai import flow, lagrangian
 from remblai._core import checks
+from remblai._core.frames import checked_times, sequence
 from remblai.apps.morph._pictures import checked_pictures
-from remblai.lagrangian._frames import checked_times, sequence
 from remblai.spaces.grid import Grid
 from remblai.spaces.resolve import histogram_space
 
