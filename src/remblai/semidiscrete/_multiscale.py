@@ -18,6 +18,7 @@ from remblai.semidiscrete._newton import Solution, balance, floored, n_boxes, sh
 from remblai.semidiscrete._tessellation import Diagram, Layout, owners
 
 _COARSEST = 32
+_CRAMPED = 1e-6
 _BLOCK = 64
 _MOST_IMBALANCE = 2.0
 _COARSE_TOL = 0.5
@@ -60,7 +61,10 @@ def _start(layout: Layout, targets: np.ndarray, warm: Diagram | None) -> Diagram
     if warm and (diagram := _seated(layout, targets, warm, warm)):
         return diagram
     diagram = Diagram(layout, layout.sites(_plain_potentials(layout, targets)))
-    if len(targets) <= _COARSEST or _roughly_balanced(diagram, targets):
+    roomy = (shares(diagram, 1.0) > _CRAMPED * targets).all()
+    if len(targets) == 1 or (
+        roomy and (len(targets) <= _COARSEST or _roughly_balanced(diagram, targets))
+    ):
         return diagram
     merged, sums = _coarsened(layout, targets)
     coarse = balance(_start(merged, sums, None), sums, _COARSE_TOL, _COARSE_ITER).diagram

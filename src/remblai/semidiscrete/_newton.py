@@ -40,7 +40,7 @@ class Solution(NamedTuple):
 def balance(diagram: Diagram, targets: np.ndarray, tol: float, max_iter: int) -> Solution:
     """Adjust the potentials of a diagram that has no empty cell, until the masses are `targets`."""
     damping = 2 * len(targets) ** (-1 / diagram.layout.region.ndim)
-    length, bold = 1.0, True
+    length, bold, misfit = 1.0, True, np.inf
     with progress("Balancing cells") as bar:
         for iteration in range(max_iter + 1):
             error = float(np.abs(shares(diagram) / targets - 1).max())
@@ -50,7 +50,11 @@ def balance(diagram: Diagram, targets: np.ndarray, tol: float, max_iter: int) ->
             floor, longest = damping * min(error, 1), min(4 * length, 1)
             accuracy = min(0.03, 0.02 * max(error, tol / error)) if bold else 1e-9
             step = _newton_step(diagram, targets, floor, accuracy, bold)
-            trial, length = _line_search(diagram, step, targets, floor, longest, error > _SETTLED)
+            misfit = min(misfit, _misfit(diagram, targets))
+            trial, length = _line_search(
+                diagram, longest * step, targets, floor, misfit, error > _SETTLED
+            )
+            length *= longest
             if trial is None and not bold:
                 break
             if length < longest:
@@ -130,18 +134,21 @@ def _jacobian(diagram: Diagram, floor: float) -> multigrid.Graph:
 
 
 def _line_search(
-    diagram: Diagram, step: np.ndarray, targets: np.ndarray, floor: float, length: float, wide: bool
+    diagram: Diagram, step: np.ndarray, targets: np.ndarray, floor: float, misfit: float, wide: bool
 ) -> tuple[Diagram | None, float]:
-    """Halve a step until no cell collapses, and the masses or the dual improve."""
+    """Halve a step until no cell collapses, and the masses or the dual improve.
+
+    The masses must beat the least `misfit` so far, or the two tests could take turns for ever.
+    """
     least = _MOST_SHRINKAGE * min((shares(diagram, floor) / targets).min(), 1) * targets
-    misfit = _misfit(diagram, targets)
+    length = 1.0
     while length > _SHORTEST_STEP:
         trial = Diagram.if_filled(diagram.layout, _advanced(diagram, length * step), diagram, wide)
         if (
             trial is not None
             and (shares(trial, floor) > least).all()
             and (
-                _misfit(trial, targets) < (1 - length / 2) * misfit
+                _misfit(trial, targets) < (1 - length / 8) * misfit
                 or _gains(diagram, trial, targets)
             )
         ):

@@ -82,7 +82,19 @@ def simulate(
             motion = (masses * (velocities**2 / 2 - fallen)).sum(axis=1).mean()
             energies[frame] = motion + cells.cost / (2 * response**2)
     n_steps = steps_per_frame * (n_frames - 1)
-    return Motion(times, *record, energies, cells.worst_error, time_step, response, n_steps, scene)
+    paths, speeds, centroids = record
+    return Motion(
+        times,
+        paths,
+        speeds,
+        centroids,
+        energies,
+        cells.worst_error,
+        time_step,
+        response,
+        n_steps,
+        scene,
+    )
 
 
 def _schedule(
