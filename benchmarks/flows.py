@@ -4,6 +4,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -118,12 +119,11 @@ def interpolation(kind):
 
 def morph_command():
     with tempfile.TemporaryDirectory() as folder:
-        for name in ("a", "b"):
-            file = "ocean_day.jpg" if name == "a" else "ocean_sunset.jpg"
+        for name, file in (("a", "ocean_day.jpg"), ("b", "ocean_sunset.jpg")):
             pixels = remblai.io.read_photo(data_path("photos", "pot_pair", file)).pixels
             remblai.io.write_photo(Path(folder, f"{name}.png"), pixels[100:612, 200:712])
         line = [sys.executable, "-m", "remblai", "morph", "a.png", "b.png", "-o", "out.gif"]
-        run = lambda: subprocess.run(line, cwd=folder, check=True, capture_output=True)  # noqa: E731
+        run = partial(subprocess.run, line, cwd=folder, check=True, capture_output=True)
         return Row("`remblai morph`, 30 colour frames of 512² to GIF", best_time(run, repeats=1)[0])
 
 
