@@ -169,6 +169,19 @@ def test_units_never_change_the_plan_even_among_ties(scale):
         assert scaled.cost == pytest.approx(plain.cost * scale**degree, rel=1e-12, abs=0)
 
 
+@pytest.mark.parametrize("ndim", [1, 2, 3])
+def test_a_matrix_of_squared_distances_is_as_quick_as_its_points(ndim):
+    rng = np.random.default_rng(ndim)
+    x, y, (a, b) = rng.normal(size=(600, ndim)), rng.random((600, ndim)), rng.random((2, 600))
+    costs = (power_costs(x, y) + rng.random(600)).astype(np.float32).astype(float)
+    result = exact.transport(a, b, space=CostMatrix(costs))
+    certify(result, a, b, costs)
+    assert result.convergence.iterations < 10 * 600
+
+    costs[result.plan.rows[:3], result.plan.columns[:3]] = np.inf  # The points know nothing of it.
+    certify(exact.transport(a, b, space=CostMatrix(costs)), a, b, costs)
+
+
 def test_equal_masses_give_a_permutation():
     x, y = np.random.default_rng(7).random((2, 777, 3))
     result = exact.transport(Cloud(x), Cloud(y))
@@ -227,7 +240,8 @@ def test_a_warm_start_saves_pivots_and_changes_nothing_else():
     certify(warm, a, b, power_costs(x, nudged))
     assert warm.convergence.iterations < first.convergence.iterations / 4
 
-    costs, other = power_costs(x, y), b * rng.uniform(0.99, 1.01, 400)
+    costs, other = power_costs(x, y, 1), b * rng.uniform(0.99, 1.01, 400)
+    first = exact.transport(a, b, space=CostMatrix(costs))
     cold = exact.transport(a, other, space=CostMatrix(costs))
     warm = exact.transport(a, other, space=CostMatrix(costs), start=first)
     certify(warm, a, other, costs)

@@ -13,13 +13,17 @@ _NEAR_ANTIPODE = 1.9999  # At a chord of 2 the angle's slope is infinite.
 class Metric(NamedTuple):
     """A distance to the power `p`. On the unit sphere it is the angle.
 
-    `periods` has a length for each axis, infinite if it does not wrap. In two and three
-    dimensions it is a tuple, so that the compiler knows the number of axes.
+    `periods` has a length for each axis, infinite if it does not wrap.
     """
 
     p: float
     is_round: bool
     periods: Any
+
+
+def metric_on(p: float, is_round: bool, periods: tuple[float, ...]) -> Metric:
+    """Return a metric. Two or three periods stay a tuple, so that the compiler knows how many."""
+    return Metric(p, is_round, periods if len(periods) in (2, 3) else np.array(periods))
 
 
 @inlined

@@ -8,7 +8,7 @@ import numpy as np
 from remblai._core.errors import InputError
 from remblai._numerics.totals import equalise
 from remblai.exact._matrices import Dense, Sparse
-from remblai.exact._metric import Metric
+from remblai.exact._metric import metric_on
 from remblai.exact._points import Points
 from remblai.exact._pricing import Pairs, cheapest
 from remblai.results import Convergence, SparsePlan, Transport
@@ -72,7 +72,7 @@ def _ground(source: Any, target: Any, p: float) -> tuple[Points | Dense | Sparse
         return Dense(costs, float(costs.min())), 1.0
 
     x, y = np.asarray(source.points, np.float64), np.asarray(target.points, np.float64)
-    periods: Any = (math.inf,) * x.shape[1]
+    periods = (math.inf,) * x.shape[1]
     if isinstance(source, Grid) and isinstance(target, Grid):  # Counted in cells, ties are exact.
         length = max(source.spacing)
         steps = [step / length for step in source.spacing]
@@ -85,8 +85,7 @@ def _ground(source: Any, target: Any, p: float) -> tuple[Points | Dense | Sparse
         sides = np.multiply(grid.shape, np.divide(grid.spacing, length))
         periods = tuple(np.where(grid.periodic, sides, math.inf).tolist())
         x, y = (np.where(grid.periodic, points % sides, points) for points in (x, y))
-    periods = periods if len(periods) in (2, 3) else np.array(periods)
-    ground = Points(Metric(p, isinstance(source, Sphere), periods), x, y)
+    ground = Points(metric_on(p, isinstance(source, Sphere), periods), x, y)
     reach = 1.0 if p <= 4 else 2 * math.pi * max(np.abs(x).max(), np.abs(y).max(), 1.0)
     if p * max(math.log2(length * reach), math.log2(reach)) > 1000:
         raise InputError(f"distances to the power p={p:g} overflow; use larger units or a lower p")

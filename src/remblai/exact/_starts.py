@@ -9,6 +9,7 @@ from remblai._core.errors import InputError
 from remblai.exact import _basis, _multiscale
 from remblai.exact._basis import Basis
 from remblai.exact._ground import Ground, Spared
+from remblai.exact._hidden_points import start_from_points
 from remblai.exact._matrices import Dense
 from remblai.exact._points import Points, kd_order
 from remblai.exact._pricing import Pairs, cheapest, likely_pairs, typical_noise
@@ -89,6 +90,9 @@ def first_basis(work: Work, start: Transport | None, effort: Effort) -> tuple[Ba
     inner = ground.ground if isinstance(ground, Spared) else ground
     if isinstance(inner, Points):  # Old potentials alone do worse than the coarser levels.
         return _multiscale.refine(inner, work.masses, effort)
+
+    if isinstance(ground, Dense) and (basis := start_from_points(ground, work.masses, effort)):
+        return basis, (basis.rows, basis.columns)
 
     v = np.zeros(ground.shape[1])
     if start is not None:
