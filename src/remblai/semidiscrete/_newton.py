@@ -128,7 +128,9 @@ def _jacobian(diagram: Diagram, floor: float) -> multigrid.Graph:
     chosen = facets[:count].astype(np.intp)
     weights = floored(diagram, diagram.facets.take(chosen, axis=1), floor) / diagram.gaps[chosen]
     ground = floored(diagram, diagram.moments[..., RIM], floor)
-    if not ground.any():  # A constant changes nothing, so one potential may be held.
+    if diagram.layout.balls:  # The same floor, for balls that have outgrown the whole domain.
+        ground += (not ground.any()) * floor * shares(diagram) / diagram.potentials.max()
+    else:  # A constant changes nothing, so one potential may be held.
         ground[diagram.moments[-1, :, MASS].argmax()] = 1.0
     return multigrid.Graph(tails[:count], heads[:count], weights, ground)
 
