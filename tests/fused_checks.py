@@ -7,6 +7,7 @@ from remblai import Grid
 from remblai.entropic._cuda.kernel import FusedGridKernel
 from remblai.entropic._kernels import make_kernel
 from remblai.entropic._loop import Recipe
+from remblai.entropic._portable import PortableGridKernel
 from remblai.learn._mixer import Mixer
 
 CASES = [
@@ -32,19 +33,20 @@ def check_contract(grid, blur, device, dtype=np.float64):
     logs[1] += np.linspace(-3000, 3000, grid.size)
     logs, cotangent = logs.astype(dtype), rng.standard_normal(logs.shape).astype(dtype)
     cotangent[:, ::3] = 0
-    compiled = make_kernel(grid, blur, np.empty(0))
-    smoothed = compiled.softmin(logs.astype(float))
-    tensors = [torch.tensor(x.astype(dtype), device=device) for x in (logs, smoothed, cotangent)]
-    fused = FusedGridKernel(grid, 2 * blur**2, tensors[0])
+    portable = PortableGridKernel(grid, 2 * blur**2, torch.tensor(0.0, device=device).double())
+    fused = FusedGridKernel(grid, 2 * blur**2, torch.tensor(logs, device=device))
     tolerance = max(1e-12, 4 * np.finfo(dtype).eps)
-    np.testing.assert_allclose(
-        fused.softmin(tensors[0]).cpu(), smoothed, tolerance, 100 * tolerance
-    )
-    operands = [tensor.cpu().double().numpy() for tensor in tensors]
-    sizes = compiled.adjoint(*operands[:2], abs(operands[2]))
-    error = abs(fused.adjoint(*tensors).cpu().numpy() - compiled.adjoint(*operands))
-    magnitude = 100 + abs(np.nan_to_num(smoothed, neginf=0)).max(axis=1, keepdims=True)
-    assert (error <= (tolerance + 1e-14 * magnitude) * sizes + np.finfo(dtype).tiny * 1e20).all()
+    for rows in (slice(1), slice(None)):  # The tame row alone stays in the narrow tier.
+        given, bar = (torch.tensor(x[rows], device=device) for x in (logs, cotangent))
+        smoothed = portable.softmin(given.double()).to(given)
+        torch.testing.assert_close(
+            fused.softmin(given), smoothed, rtol=tolerance, atol=100 * tolerance
+        )
+        exact = given.double(), smoothed.double()
+        error = abs(fused.adjoint(given, smoothed, bar) - portable.adjoint(*exact, bar.double()))
+        magnitude = 100 + smoothed.nan_to_num(neginf=0).abs().amax(dim=1, keepdim=True)
+        allowed = (tolerance + 1e-14 * magnitude) * portable.adjoint(*exact, abs(bar).double())
+        assert (error / (allowed + np.finfo(dtype).tiny)).max().item() <= 1
 
 
 def check_gradients(grid, recipe, device, repeats=1):

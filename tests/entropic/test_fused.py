@@ -25,17 +25,17 @@ def test_the_fused_kernel_is_right_in_the_interpreter():
     assert run.returncode == 0, run.stderr
 
 
-@pytest.mark.parametrize(("adjoint", "first"), [(False, True), (True, False)])
-def test_a_pass_compiles_for_sm_90(adjoint, first):
+@pytest.mark.parametrize("tier", ["narrow", "wide"])
+@pytest.mark.parametrize(("adjoint", "first"), [(False, 1), (True, 0)])
+def test_a_pass_compiles_for_sm_90(tier, adjoint, first):
     from triton.backends.compiler import GPUTarget
 
-    from remblai.entropic._cuda.passes import convolve
-
-    flags = {"ADJOINT": adjoint, "FIRST": int(first), "LAST": int(not first), "PERIODIC": adjoint}
-    kinds = ["*fp64"] * 5 + ["i32"] * 4 + ["constexpr"] * 4
-    source = triton.compiler.ASTSource(
-        convolve, dict(zip(convolve.arg_names, kinds, strict=True)), flags
-    )
+    convolve = import_module(f"remblai.entropic._cuda.{tier}").convolve
+    flags = {"ADJOINT": adjoint, "FIRST": first, "LAST": 1 - first, "PERIODIC": adjoint}
+    flags |= {"HALO": 16, "LINES": 32} if tier == "narrow" else {}
+    kinds = dict.fromkeys(convolve.arg_names, "i32") | dict.fromkeys(flags, "constexpr")
+    kinds |= dict.fromkeys(convolve.arg_names[:5], "*fp64") | {"extremes": "*i32"}
+    source = triton.compiler.ASTSource(convolve, kinds, flags)
     assert ".target sm_90" in triton.compile(source, target=GPUTarget("cuda", 90, 32)).asm["ptx"]
 
 

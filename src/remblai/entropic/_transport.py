@@ -20,7 +20,7 @@ def transport(
     space: Space | None = None,
     blur: float | None = None,
     reach: float | None = None,
-    tol: float = 1e-6,
+    tol: float = 1e-7,
     max_iter: int = 20_000,
 ) -> Transport:
     """Return the plan that minimises Σ plan × cost + γ · KL(plan | source ⊗ target).

@@ -72,3 +72,12 @@ def take_rows(values: Array, rows: np.ndarray) -> Array:
         return values[int(rows[0]) : int(rows[-1]) + 1, ...]
     xp = namespace(values)
     return xp.take(values, xp.asarray(rows, device=values.device), axis=0)
+
+
+def all_filled(rows: Array) -> bool:
+    """Tell, without fetching them, whether rows of floats are non-negative with a usable sum."""
+    xp = namespace(rows)
+    if not xp.isdtype(rows.dtype, "real floating"):
+        return False
+    totals = xp.sum(rows, axis=1)
+    return bool(xp.all((xp.min(rows, axis=1) >= 0) & (totals > 1e-30) & (totals < 1e30)))

@@ -3,6 +3,7 @@
 import math
 import zlib
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from remblai._core import checks
 from remblai._core.arrays import Array, is_foreign, namespace, to_numpy
 from remblai._core.errors import InputError
 from remblai._core.threads import spans
-from remblai.learn._devices import placed, take_rows
+from remblai.learn._devices import HOST, all_filled, placed, take_rows, workplace
 from remblai.spaces.cost_matrix import CostMatrix
 from remblai.spaces.resolve import histogram_space
 
@@ -67,13 +68,29 @@ class Histograms:
         row = self._values[:1] if is_lazy(self._values) else self._values[:1, ...]
         self.dtype = checks.real_array(row, name).dtype
         self._on_device: Array | None = None
-        filled, checksums = [], []
+        if self._is_on_device and all_filled(self._flat()):
+            self.kept = np.arange(self.n_given)
+        else:
+            chunks = self._given_chunks()
+            filled = [checks.filled_rows(rows, name, first + at, skip_empty) for at, rows in chunks]
+            self.kept = np.flatnonzero(np.concatenate(filled))
+
+    @cached_property
+    def checksums(self) -> np.ndarray:
+        """A checksum of each given row."""
+        rows = (row for _, chunk in self._given_chunks() for row in chunk)
+        return np.fromiter(map(zlib.crc32, rows), np.uint32)
+
+    @property
+    def _is_on_device(self) -> bool:
+        return not self.is_masked and workplace(None, self._values) is not HOST
+
+    def _flat(self) -> Array:
+        return namespace(self._values).reshape(self._values, (self.n_given, self.n_cells))
+
+    def _given_chunks(self) -> Iterator[tuple[int, np.ndarray]]:
         for span in spans(self.n_given, max(1, _CHUNK_CELLS // self.n_cells)):
-            chunk = self._read(np.arange(span.start, span.stop))
-            filled.append(checks.filled_rows(chunk, name, first + span.start, skip_empty))
-            checksums.append(np.fromiter(map(zlib.crc32, chunk), np.uint32))
-        self.kept = np.flatnonzero(np.concatenate(filled))
-        self.checksums = np.concatenate(checksums)
+            yield span.start, self._read(np.arange(span.start, span.stop))
 
     def __len__(self) -> int:
         return len(self.kept)
@@ -112,8 +129,12 @@ class Histograms:
         """Keep the rows on the device of `model`, if it has one and they are few enough."""
         fits = 0 < len(self) * self.n_cells <= _DEVICE_CELLS
         if is_foreign(model) and fits and self._on_device is None:
-            parts = [placed(chunk, model) for chunk in self.chunks()]
-            self._on_device = namespace(model).concat(parts)
+            xp = namespace(model)
+            if self._is_on_device:
+                rows = placed(take_rows(self._flat(), self.kept), model)
+                self._on_device = rows / xp.sum(rows, axis=1, keepdims=True) if self.unit else rows
+            else:
+                self._on_device = xp.concat([placed(chunk, model) for chunk in self.chunks()])
 
     def observed(self, rows: np.ndarray, model: Array) -> tuple[Array, Array | None]:
         """Return some rows and their masks, if any, as arrays like `model`."""

@@ -1,5 +1,6 @@
 """The Gaussian kernel on grids for CUDA tensors, in Triton.
 
-`passes` convolves along one axis, `combine` does the arithmetic between convolutions, and `kernel`
-replays the recorded loop through both, as a CUDA graph.
+As on the CPU there are two tiers. `narrow` convolves plain numbers and notes their range; `wide`
+follows it on the stream, and does the work again only if that range was too large. So the choice
+is made on the device, and `graphs` can replay a whole loop without the host.
 """

@@ -15,8 +15,10 @@ underflows, the chunk is summed term by term instead. Arithmetic is float64 for 
 import triton
 import triton.language as tl
 
+from remblai.entropic._cuda.narrow import SIDE, find_lines, is_exact, place
+
 LINES = tl.constexpr(16)
-TILE = tl.constexpr(32)
+TILE = SIDE
 CHUNK = tl.constexpr(64)
 HALO = tl.constexpr((CHUNK.value - TILE.value) // 2)
 _CUT = tl.constexpr(36.0)
@@ -81,14 +83,6 @@ def _add(factors, scales, more_factors, more_scales):
 
 
 @triton.jit
-def _place(cells, n, PERIODIC: tl.constexpr):
-    """Return where cells lie on their line, and whether they do."""
-    if PERIODIC:
-        cells = (cells % n + n) % n
-    return cells, (cells >= 0) & (cells < n)
-
-
-@triton.jit
 def _sees(offsets, n):
     """Tell whether an output sees the input so far before it, the shorter way round a circle."""
     return (offsets >= -((n - 1) // 2)) & (offsets <= n // 2)
@@ -103,7 +97,7 @@ def _term_by_term(
     scales += sizes
     for step in range(CHUNK):
         cell = tl.full((1, 1), first + step, tl.int32)
-        index, inside = _place(cell, n, PERIODIC)
+        index, inside = place(cell, n, PERIODIC)
         factor, scale = _read(
             source, cotangent, starts + index * stride, live & inside, ADJOINT, FIRST
         )
@@ -115,9 +109,9 @@ def _term_by_term(
     return factors, scales
 
 
-@triton.jit(do_not_specialize=["n_lines", "n", "inner", "tiles_each"])
+@triton.jit(do_not_specialize=["n_lines", "n", "inner", "tiles_each", "octaves"])
 def convolve(
-    source, cotangent, logs, out, table, n_lines, n, inner, tiles_each,
+    source, cotangent, logs, out, table, extremes, n_lines, n, inner, tiles_each, octaves,
     ADJOINT: tl.constexpr, FIRST: tl.constexpr, LAST: tl.constexpr, PERIODIC: tl.constexpr,
 ):  # fmt: skip
     """Convolve `n_lines` lines of `n` cells that lie `inner` apart; on the last axis that is one.
@@ -125,14 +119,9 @@ def convolve(
     The `table` holds the chunk's matrix, the rate, and the log of an adjoint's largest result.
     `FIRST` and `LAST` are zero on other passes, and else the signs of `source` and of `logs`.
     """
-    if LAST != 0:
-        lines = tl.program_id(0).to(tl.int64) * LINES + tl.arange(0, LINES)[:, None]
-        starts, live, stride = lines * n, lines < n_lines, 1
-    else:
-        per_slab = tl.cdiv(inner, LINES)
-        lines = tl.program_id(0) % per_slab * LINES + tl.arange(0, LINES)[:, None]
-        starts = (tl.program_id(0) // per_slab).to(tl.int64) * n * inner + lines
-        live, stride = lines < inner, inner
+    if is_exact(extremes, octaves):
+        return
+    starts, live, stride = find_lines(tl.program_id(0), n_lines, n, inner, LINES, LAST)
     ins, outs = tl.arange(0, CHUNK)[None, :], tl.arange(0, TILE)[None, :]
     matrix = tl.load(table + tl.trans(ins) * TILE + outs)
     rate, ceiling = tl.load(table + CHUNK * TILE), tl.load(table + CHUNK * TILE + 1)
@@ -153,7 +142,7 @@ def convolve(
         while more:
             shift = (turn + 1) // 2 * CHUNK * (1 - turn % 2 * 2)
             first = tile - HALO + shift
-            index, inside = _place(first + ins, n, PERIODIC)
+            index, inside = place(first + ins, n, PERIODIC)
             inputs, sizes = _read(
                 source, cotangent, starts + index * stride, live & inside, ADJOINT, FIRST
             )
