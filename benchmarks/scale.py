@@ -11,7 +11,7 @@ from remblai.learn import WassersteinDictionary
 
 MNIST, HEART = "histograms/mnist_600.npz", "histograms/wdl_heart"
 SMALL = {"n_components": 5, "n_steps": 10, "blur": 1.5, "checkpoint": False}
-MOST_BATCHES = 3000
+MOST_BATCHES = 1500
 
 
 class EnoughError(Exception):
@@ -43,7 +43,7 @@ def memory_row(n=60_000):
     return Row(f"`partial_fit` on {n:,} × 28×28 in float64", megabytes, note=note, unit="MB")
 
 
-def batches_row(n=10_000, n_distinct=250):
+def batches_rows(n=10_000, n_distinct=250):
     """Race to the error of a default full-batch fit, on copies of a few digits.
 
     A full-batch fit of copies has the error per datum of a fit of the originals, so only its time
@@ -52,17 +52,26 @@ def batches_row(n=10_000, n_distinct=250):
     digits = read(MNIST).reshape(600, 14, 2, 14, 2).sum(axis=(2, 4))
     digits = digits[np.linspace(0, 599, n_distinct).astype(int)]
     copies, rng = np.tile(digits, (n // n_distinct, 1, 1)), np.random.default_rng(0)
-    full = WassersteinDictionary(max_iter=150, **SMALL).fit(digits)
+    errors = []
+    full = WassersteinDictionary(
+        max_iter=150, callback=lambda best: errors.append(best.error), **SMALL
+    ).fit(digits)
     goal = -full.reconstruction_err_ / n_distinct
-    theirs = full.n_iter_ * iteration_time(copies, n_timed=1, **SMALL)
+    iteration = iteration_time(copies, n_timed=1, **SMALL)
 
-    model, ours, score = WassersteinDictionary(**SMALL), 0.0, -np.inf
-    while score < goal and getattr(model, "n_iter_", 0) < MOST_BATCHES:
-        started = time.perf_counter()
-        model.partial_fit(copies[rng.choice(n, 3200)])
-        ours, score = ours + time.perf_counter() - started, model.score(digits)
-    note = f"{model.n_iter_} batches reach {score / goal:.3f} of the full-batch error"
-    return Row(f"`partial_fit` on {n:,} × 14×14, 5 atoms", ours, {"full batch": theirs}, note)
+    model, ours, share, found = WassersteinDictionary(**SMALL), 0.0, np.inf, []
+    for margin, title in ((1.02, "to within 2% of"), (1.0, "to")):
+        while share > margin and getattr(model, "n_iter_", 0) < MOST_BATCHES:
+            started = time.perf_counter()
+            model.partial_fit(copies[rng.choice(n, 3200)])
+            ours, share = ours + time.perf_counter() - started, model.score(digits) / goal
+        case = f"`partial_fit` on {n:,} × 14×14, {title} the full-batch error"
+        note = f"{model.n_iter_} batches give {share:.3f} of it" + "; not reached" * bool(
+            share > margin
+        )
+        theirs = iteration * int(np.argmax(np.array(errors) <= margin * errors[-1]) + 1)
+        found.append(Row(case, ours, {"full batch": theirs}, note))
+    return found
 
 
 def cluster_times(n_workers, frames):
@@ -91,4 +100,4 @@ def cluster_rows(stride=1):
 def rows():
     yield memory_row()
     yield from cluster_rows()
-    yield isolated(batches_row)
+    yield from isolated(batches_rows)

@@ -61,7 +61,7 @@ def test_coordinates_title_the_atoms_and_leave_gaps_blank():
     result = SimpleNamespace(weights=[0.25, 0.75], reconstruction=whole)
     target = np.ma.masked_array(7 * whole, np.eye(4, 5))
     figure = plot.coordinates(result, target, model.components_)
-    images = {axes.get_title(): axes.images[0].get_array() for axes in figure.axes}
+    images = {axes.get_title(): image.get_array() for axes in figure.axes for image in axes.images}
     assert_allclose(images["atom 1: 0.750"], model.components_[1])
     assert (images["residual"].mask == target.mask).all()
     assert abs(images["residual"]).max() < 1e-12

@@ -60,12 +60,14 @@ def advance(old: Online, batch: Problem) -> tuple[Online, np.ndarray, float]:
     """Learn from a batch. Return the new state, and the batch's weights and mean loss."""
     xp, (atoms, to_logs) = namespace(old.logs), atoms_of(old.logs, batch.data.unit)
     search = SimplexSearch(*_encode.first_guess(batch, atoms))
+    potentials, finish = batch.setup.mixer.prepare(atoms)
     for _ in range(_WEIGHT_EVALUATIONS):
-        found = batch.gradients(atoms, search.trial)
+        weights = placed(search.trial, atoms)
+        found = batch.setup.mixer.sweep(potentials, atoms, weights, batch.judge())
         search.tell(batch.all_rows, host(found.losses), host(found.weights))
     error, count = float(search.value.mean()), old.n_steps + 1
 
-    gradient = to_logs(found.atoms) / len(batch.data)
+    gradient = to_logs(finish(found).atoms) / len(batch.data)
     drift = _MOMENTUM * old.drift + (1 - _MOMENTUM) * gradient
     # A resumed model has no memory of the gradient's size, whatever its count.
     memory = xp.where(old.power > 0, xp.full_like(gradient, 1 - 1 / min(count, 20)), 0.0)
