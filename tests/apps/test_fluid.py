@@ -55,8 +55,13 @@ def test_the_heavy_fluid_sinks_and_the_dam_spreads():
 def test_a_uniform_stream_goes_round_a_torus():
     torus = Grid((1, 1), origin=0.5, periodic=True)
     dots = quantize(None, 50, space=torus, equal_masses=True).sites
-    motion = fluid.simulate(fluid.Scene(dots, [1.0, 0.5], space=torus), 2.0, n_frames=3)
-    np.testing.assert_allclose(motion.positions[-1] - dots - [2, 1], 0, atol=0.03)
+    resting, streaming = (
+        fluid.simulate(
+            fluid.Scene(dots, velocity, space=torus), 2.0, n_frames=3, response=0.1, tol=1e-10
+        )
+        for velocity in (0.0, [1.0, 0.5])
+    )
+    np.testing.assert_allclose(streaming.positions[-1], resting.positions[-1] + [2, 1], atol=1e-6)
 
 
 def test_a_shape_becomes_a_drop_or_a_second_fluid():

@@ -28,7 +28,8 @@ from remblai.semidiscrete._tessellation import Diagram, Layout
 from remblai.spaces.grid import Grid
 
 _VORONOI_TOL, _BLUE_NOISE_TOL = 2e-3, 3e-2
-_LOOSE_MASS_TOL, _MASS_TOL, _NEWTON_ITER = 0.05, 1e-6, 500
+_LOOSE_MASS_TOL = 3e-3  # Any looser, and stale potentials keep the sites drifting.
+_MASS_TOL, _NEWTON_ITER = 1e-6, 500
 _N_SHAKES = 3
 _SHAKE = 1.3  # In cell radii. A gentler shake anneals the crystals instead.
 
