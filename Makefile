@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint docs bench
 
 demo: .venv/installed  ## Learn two atoms from the bundled PSFs, into demo/
 	$(BIN)/remblai demo
@@ -14,6 +14,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/installed-docs  ## Run the examples and the manual's code, and build site/
+	$(BIN)/sphinx-build --fail-on-warning --fresh-env $(ARGS) docs site
 
 bench: .venv/installed-rivals  ## For example: make bench ARGS="objective --write"
 	$(BIN)/python -m benchmarks $(ARGS)

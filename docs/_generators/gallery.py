@@ -1,0 +1,105 @@
+"""Run the examples and the manual's Python blocks, and make the gallery from the pictures.
+
+Each script runs in its own process and an empty folder. One that fails, fails the build.
+"""
+
+import ast
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from sphinx.application import Sphinx
+from sphinx.util import logging
+
+DOCS = Path(__file__).parents[1]
+GALLERY = DOCS / "generated" / "gallery"
+
+_LOG = logging.getLogger(__name__)
+_BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+_OPTIONAL = "OpenEXR|dask|distributed|galsim|geomloss|jax|ot|ott|torch"
+_MISSING = re.compile(rf"(?:No module named '|MissingExtraError: .* needs )({_OPTIONAL})\b")
+_MOST_SECONDS = 300
+
+
+def examples() -> list[Path]:
+    """Return the scripts that draw a picture under their own name."""
+    scripts = sorted((DOCS.parent / "examples").glob("*.py"))
+    return [script for script in scripts if f'"{script.stem}.png"' in script.read_text("utf-8")]
+
+
+def code(path: Path) -> str:
+    """Return a script, or a page's Python blocks on the lines where they stand."""
+    text = path.read_text("utf-8")
+    if path.suffix == ".py":
+        return text
+    joined = ""
+    for block in _BLOCK.finditer(text):
+        joined += "\n" * (text.count("\n", 0, block.start(1)) - joined.count("\n")) + block[1]
+    return joined
+
+
+def run(path: Path) -> None:
+    """Run an example or a page, and keep an example's picture."""
+    started = time.monotonic()
+    with tempfile.TemporaryDirectory() as folder:
+        script = Path(folder, f"run_{path.stem}.py")
+        script.write_text(code(path), "utf-8")
+        ended = subprocess.run(
+            [sys.executable, script],
+            cwd=folder,
+            env=os.environ | {"MPLBACKEND": "agg"},
+            capture_output=True,
+            text=True,
+            timeout=_MOST_SECONDS,
+            check=False,
+        )
+        if ended.returncode and (missing := _MISSING.search(ended.stderr)):
+            _LOG.info("skipped %s, which needs %s", path.name, missing[1])
+        elif ended.returncode:
+            _LOG.warning("%s failed:\n%s", path, ended.stderr[-3000:])
+        else:
+            _LOG.info("ran %s in %.1f s", path.name, time.monotonic() - started)
+            if path.suffix == ".py":
+                shutil.copy(Path(folder, f"{path.stem}.png"), GALLERY)
+
+
+def write_pages(scripts: list[Path]) -> None:
+    """Write a page for each example, and one that shows all their pictures."""
+    index = "# Gallery\n\nEach picture is drawn by a short script in `examples/`.\n\n"
+    for script in scripts:
+        source, name = script.read_text("utf-8"), script.stem
+        module = ast.parse(source)
+        title, _, summary = (ast.get_docstring(module) or name).partition("\n")
+        title, body = title.rstrip("."), source.splitlines()[module.body[0].end_lineno :]
+        picture = f"![{title}]({name}.png)" if (GALLERY / f"{name}.png").exists() else ""
+        listing = "\n".join(body).strip()
+        page = f"# {title}\n{summary}\n\n{picture}\n\n```python\n{listing}\n```\n"
+        (GALLERY / f"{name}.md").write_text(page, "utf-8")
+        index += f"## [{title}]({name}.md)\n\n{picture}\n\n"
+    (GALLERY / "index.md").write_text(index + "```{toctree}\n:hidden:\n:glob:\n\n*\n```\n", "utf-8")
+
+
+def build(app: Sphinx) -> None:
+    """Run everything, unless ``-D run_scripts=0`` asks to keep the last pictures."""
+    if app.config.run_scripts:
+        shutil.rmtree(GALLERY, ignore_errors=True)
+    GALLERY.mkdir(parents=True, exist_ok=True)
+    if app.config.run_scripts:
+        pages = [page for page in [DOCS.parent / "README.md", *DOCS.glob("*.md")] if code(page)]
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
+            list(pool.map(run, [*pages, *examples()]))
+    write_pages(examples())
+
+
+def setup(app: Sphinx) -> dict[str, Any]:
+    """Register with Sphinx."""
+    app.add_config_value("run_scripts", True, "")
+    app.connect("builder-inited", build)
+    return {"parallel_read_safe": True}
