@@ -312,3 +312,17 @@ def test_rounding_in_the_totals_never_rides_a_huge_cost(seed):
     result = exact.transport(a, b, space=CostMatrix(costs))
     assert result.cost == pytest.approx(least_cost(costs[:, :30], a, b[:30]), rel=1e-9)
     assert result.gap < 1e-9
+
+
+@pytest.mark.parametrize("masses", MASSES)
+@pytest.mark.parametrize("kind", COSTS)
+def test_sparse_matrices_are_certified_cold_and_warm(masses, kind):
+    rng = np.random.default_rng(15)
+    for n in 1, 2, 40, 150:
+        a, allowed = MASSES[masses](rng, n), np.eye(n, dtype=bool) | (rng.random((n, n)) < 0.15)
+        result = None
+        for _ in range(2):
+            costs = np.where(allowed, COSTS[kind](rng, (n, n)), np.inf)
+            space = CostMatrix(sparse.coo_array((costs[allowed], np.nonzero(allowed)), (n, n)))
+            result = exact.transport(a, a / 3, space=space, start=result)
+            certify(result, a, a, costs)

@@ -132,7 +132,7 @@ def _feasible_units(work: _starts.Work) -> tuple[np.ndarray, np.ndarray]:
         effort = _rounds.Effort(report)
         basis, candidates = _starts.first_basis(work._replace(ground=ground), None, effort)
         basis = _rounds.solve(ground, work.masses, basis, candidates, effort).basis
-    flows = np.where(_rounds.shares(basis, work.masses) > 0, basis.flows.real, 0)
+    flows = np.where(_rounds.shares(ground, basis, work.masses) > 0, basis.flows.real, 0)
     units = _whole_units(flows, flows)[0]
     supply, demand = (np.zeros(count, np.int64) for count in ground.shape)
     np.add.at(supply, basis.rows, units)

@@ -54,7 +54,7 @@ class Spared(Ground):
         return max(self.ground.highest, 0.0)
 
     def _transpose(self) -> Ground:
-        return Spared(self.ground.transposed)
+        return type(self)(self.ground.transposed)
 
     def costs(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         spare_row, spare_column = rows == self.shape[0] - 1, columns == self.shape[1] - 1
@@ -74,3 +74,21 @@ class Spared(Ground):
         dearest = np.argsort(-v[:-1], kind="stable")[: columns.shape[1]]
         dearest = dearest[-v[dearest] < best.values[-1, 0] - best.tolerance]
         best.columns[-1, : len(dearest)], best.values[-1, : len(dearest)] = dearest, -v[dearest]
+
+
+class Rooted(Spared):
+    """Costs with a spare row and column that may trade only with each other.
+
+    All mass sets out on forbidden arcs to this pair, the root of the tree. The subtrees that grow
+    from there stay small until the end, which makes pivots cheap on a sparse graph.
+    """
+
+    def costs(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        spare_row, spare_column = rows == self.shape[0] - 1, columns == self.shape[1] - 1
+        costs = super().costs(rows, columns)
+        costs[spare_row & spare_column], costs[spare_row ^ spare_column] = 0.0, np.inf
+        return costs
+
+    def offer(self, best: Shortlist, v: np.ndarray, partners: np.ndarray) -> None:
+        real = Shortlist(best.columns[:-1], best.values[:-1], best.tolerance)
+        self.ground.offer(real, v[:-1], np.full(len(v) - 1, -1))

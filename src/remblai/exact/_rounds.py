@@ -8,9 +8,9 @@ import numpy as np
 
 from remblai._core.errors import InputError
 from remblai._core.progress import Progress
-from remblai.exact import _basis
+from remblai.exact import _basis, _simplex, _subtrees
 from remblai.exact._basis import Basis
-from remblai.exact._ground import Ground
+from remblai.exact._ground import Ground, Rooted, Spared
 from remblai.exact._pricing import (
     LIKELY,
     Pairs,
@@ -23,10 +23,11 @@ from remblai.exact._pricing import (
     tightest,
     typical_noise,
 )
-from remblai.exact._simplex import NOISE, Arcs, Tree, improve
+from remblai.exact._simplex import NOISE, Arcs, Tree
 
 _FEW_FAULTS = 0.3  # For each row. So few are mended without a search for all the likely pairs.
 _FAR_ABOVE = 1024.0
+_DUST = 1e-14
 
 
 @dataclass
@@ -76,11 +77,11 @@ def solve(
             return solution
 
         basis, counted = solution.basis, tree.cost[tree.parent != np.arange(len(tree.parent))]
-        costs, is_used = ground.costs(basis.rows, basis.columns), shares(basis, masses) > 0
+        costs, is_used = ground.costs(basis.rows, basis.columns), shares(ground, basis, masses) > 0
         scale = max(np.abs(costs[is_used]).max(), -ground.lowest)
         if (is_used & (counted == cap) & (costs > cap)).any():
             if cap > 2 * sum(ground.shape) * max(ground.highest, -ground.lowest):
-                raise _infeasible(shares(basis, masses)[costs == np.inf].sum())
+                raise _infeasible(ground, basis, masses, costs == np.inf)
             cap *= _FAR_ABOVE
         elif counted.max() > _FAR_ABOVE * scale > 0 and not was_lowered:
             cap, was_lowered = 8 * scale, True
@@ -97,14 +98,16 @@ def sketch(ground: Ground, basis: Basis, candidates: Pairs, effort: Effort) -> t
     if _at_floor(ground, basis, costs) and costs.max() < np.inf:
         return basis, (basis.rows, basis.columns)
     tree = _basis.hang(basis, np.minimum(costs, _first_cap(ground, costs)), ground.shape[0])
-    basis, u, v = _pivot(tree, priced(ground, candidates), ground.shape[0], effort)
+    basis, u, v = _pivot(ground, tree, priced(ground, candidates), effort)
     return basis, joined(likely_pairs(ground, basis, u, v), (basis.rows, basis.columns))
 
 
-def shares(basis: Basis, masses: Pairs) -> np.ndarray:
+def shares(ground: Ground, basis: Basis, masses: Pairs) -> np.ndarray:
     """Return the share of all the mass that each arc carries."""
     carried = np.empty(len(basis.flows))
     _basis.weigh(basis, *masses, masses[0].sum(), carried)
+    faint = np.flatnonzero(carried < _DUST)  # On a forbidden arc, that is the totals' rounding.
+    carried[faint[ground.costs(basis.rows[faint], basis.columns[faint]) == np.inf]] = 0
     return carried
 
 
@@ -114,7 +117,7 @@ def _generate(
     n_rows = ground.shape[0]
     while True:
         arcs = priced(ground, candidates)
-        basis, u, v = _pivot(tree, arcs, n_rows, effort)
+        basis, u, v = _pivot(ground, tree, arcs, effort)
         # Each potential gives up its own rounding error, or a faint outlier's would hide faults.
         low_u, low_v = np.split(tree.potential - 2 * NOISE * tree.size, [n_rows])
         noise = masses[0] @ (u - low_u) + masses[1] @ (v - low_v)
@@ -133,9 +136,10 @@ def _generate(
 
 
 def _pivot(
-    tree: Tree, arcs: Arcs, n_rows: int, effort: Effort
+    ground: Ground, tree: Tree, arcs: Arcs, effort: Effort
 ) -> tuple[Basis, np.ndarray, np.ndarray]:
-    position, is_done = 0, False
+    improve = _subtrees.improve if isinstance(ground, Rooted) else _simplex.improve
+    n_rows, position, is_done = ground.shape[0], 0, False
     while not is_done:
         allowed = effort.most_pivots - effort.pivots
         position, pivots, is_optimal = improve(tree, arcs, n_rows, position, allowed)
@@ -161,7 +165,12 @@ def _first_cap(ground: Ground, costs: np.ndarray) -> float:
     return 8 * (float(largest) or abs(ground.highest) or 1.0)
 
 
-def _infeasible(share: float) -> InputError:
+def _infeasible(
+    ground: Ground, basis: Basis, masses: Pairs, is_forbidden: np.ndarray
+) -> InputError:
+    n_real = ground.shape[0] - isinstance(ground, Spared)
+    stuck = np.bincount(basis.rows >= n_real, basis.flows.real * is_forbidden)
+    share = stuck.max() / masses[0][:n_real].sum()
     return InputError(
         f"costs forbids too many pairs: {100 * share:.3g}% of the mass has nowhere to go; "
         "allow more pairs, or move less with exact.partial"

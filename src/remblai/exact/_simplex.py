@@ -23,7 +23,7 @@ from remblai._core.compile import compiled, inlined, step
 NOISE = 2.0**-44
 """The relative error of a potential: rounding, summed along a path of thousands of arcs."""
 _BLOCK = 32
-_MOST_WORK = 2**25
+MOST_WORK = 2**25
 
 
 class Arcs(NamedTuple):
@@ -66,8 +66,8 @@ def improve(
     short after a fraction of a second. Either way it leaves every potential fresh.
     """
     count, clean, pivots, work = len(arcs.costs), 0, 0, 0
-    _refresh(tree)
-    while clean < count and pivots < most_pivots and work < _MOST_WORK + count:
+    refresh(tree)
+    while clean < count and pivots < most_pivots and work < MOST_WORK + count:
         stop = min(position + _BLOCK, count)
         entering = _best_arc(tree, arcs, n_rows, position, stop, pivots + 1)
         clean, work = clean + stop - position, work + stop - position
@@ -78,7 +78,7 @@ def improve(
             make_root(tree, row, pivots + 1)
             work += exchange(tree, row, column, arcs.costs[entering])[2]
     if pivots > 0:
-        _refresh(tree)
+        refresh(tree)
     return position, pivots, clean >= count
 
 
@@ -97,7 +97,7 @@ def _best_arc(tree: Tree, arcs: Arcs, n_rows: int, start: int, stop: int, now: i
 
 
 @step
-def _refresh(tree: Tree) -> None:
+def refresh(tree: Tree) -> None:
     """Work out all potentials, from zero at a heavy node: a light one may be a far outlier."""
     anchor, heaviest = 0, 0.0
     for node in range(len(tree.parent)):
@@ -128,7 +128,7 @@ def _potential(tree: Tree, node: np.uint32, now: int) -> float:
 
 
 @inlined
-def _attach(
+def attach(
     tree: Tree, node: np.uint32, parent: np.uint32, flow: complex, cost: float
 ) -> tuple[np.uint32, complex, float]:
     """Give a node a new arc to hang from, and return the old one."""
@@ -143,7 +143,7 @@ def make_root(tree: Tree, node: np.uint32, now: int) -> None:
     tree.potential[node], tree.size[node], tree.stamp[node] = 0.0, 0.0, now
     below, flow, cost = node, 0j, 0.0
     while True:
-        above, flow, cost = _attach(tree, node, below, flow, cost)
+        above, flow, cost = attach(tree, node, below, flow, cost)
         if above == node:
             return
         below, node = node, above
@@ -169,7 +169,7 @@ def exchange(
 
     below, flow, node, change = root, pushed, column, -pushed
     while below != leaving:  # This stretch now hangs the other way up.
-        above, old_flow, old_cost = _attach(tree, node, below, flow, cost)
+        above, old_flow, old_cost = attach(tree, node, below, flow, cost)
         below, node, flow, cost, change = node, above, old_flow + change, old_cost, -change
     left_behind = node
     while node != root:

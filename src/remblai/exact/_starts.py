@@ -8,9 +8,9 @@ import numpy as np
 from remblai._core.errors import InputError
 from remblai.exact import _basis, _multiscale
 from remblai.exact._basis import Basis
-from remblai.exact._ground import Ground, Spared
+from remblai.exact._ground import Ground, Rooted, Spared
 from remblai.exact._hidden_points import start_from_points
-from remblai.exact._matrices import Dense
+from remblai.exact._matrices import Dense, Sparse
 from remblai.exact._points import Points, kd_order
 from remblai.exact._pricing import Pairs, cheapest, likely_pairs, typical_noise
 from remblai.exact._problem import Problem
@@ -71,6 +71,24 @@ def prepare(problem: Problem, share: float) -> Work:
     return Work((rows, columns), masses, Spared(ground), offsets)
 
 
+def rooted(work: Work) -> Work:
+    """Give a sparse problem its root, with so much mass that the root's own arc never leaves."""
+    if not isinstance(work.ground, Sparse):
+        return work
+    (supply, demand), spare = work.masses, 2 * work.masses[0].sum()
+    masses = np.append(supply, spare), np.append(demand, spare)
+    return work._replace(masses=masses, ground=Rooted(work.ground))
+
+
+def _star(supply: np.ndarray, demand: np.ndarray) -> Basis:
+    """Join each node to the root. All infinitesimals run towards it, which keeps the tree low."""
+    n_rows, n_columns = len(supply) - 1, len(demand) - 1
+    rows = np.append(np.arange(n_rows), np.full(n_columns + 1, n_rows))
+    columns = np.append(np.full(n_rows, n_columns), np.arange(n_columns + 1))
+    flows = np.concatenate((supply[:-1] + 1j, demand[:-1], [supply[-1] / 2 + 1j]))
+    return Basis(rows.astype(np.int32), columns.astype(np.int32), flows)
+
+
 def _brought_together(ground: Points) -> tuple[Points, tuple[Any, Any]]:
     """Move a distant target onto the source, if the plan stays the same, to save its digits."""
     metric, x, y = ground.metric, ground.x, ground.y
@@ -94,12 +112,15 @@ def first_basis(work: Work, start: Transport | None, effort: Effort) -> tuple[Ba
     if isinstance(ground, Dense) and (basis := start_from_points(ground, work.masses, effort)):
         return basis, (basis.rows, basis.columns)
 
+    ground = inner if isinstance(ground, Rooted) else ground
     v = np.zeros(ground.shape[1])
     if start is not None:
         v = np.ravel(start.potentials[1])[work.kept[1]] - np.float64(work.offsets[1])
     u = _lowest(ground, v, work.kept[0], "source")
     v = _lowest(ground.transposed, u, work.kept[1], "target")
     rows, columns = likely_pairs(ground, None, u, v)
+    if isinstance(work.ground, Rooted):
+        return _star(*work.masses), (rows, columns)
     reduced = ground.costs(rows, columns) - u[rows] - v[columns]
     order = np.argsort(np.rint(reduced / (2**16 * typical_noise(u, v) or 1.0)), kind="stable")
     basis = _basis.greedy(*_basis.perturbed(*work.masses), rows[order], columns[order])
@@ -129,6 +150,7 @@ def _recalled(plan: Any, work: Work) -> Basis | None:
         place[cells] = np.arange(len(cells))
         places.append(place[old_cells])
         is_same = np.array_equal(cells[places[-1]], old_cells) and len(cells) == len(old_cells)
+        places[-1] = np.append(places[-1], np.arange(len(cells), len(masses), dtype=np.int32))
         if not (is_same and np.array_equal(masses[places[-1]], old_masses)):
             return None
     return Basis(places[0][plan.basis.rows], places[1][plan.basis.columns], plan.basis.flows)

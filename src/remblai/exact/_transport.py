@@ -92,13 +92,13 @@ def partial(
 def _solve(problem: Problem, share: float, start: Transport | None, most_pivots: int) -> Transport:
     with progress("Exact transport", 1.0) as report:
         effort = _rounds.Effort(report, most_pivots)
-        work = _starts.prepare(problem, share)
+        work = _starts.rooted(_starts.prepare(problem, share))
         basis, candidates = _starts.first_basis(work, start, effort)
         solution = _rounds.solve(work.ground, work.masses, basis, candidates, effort)
 
         (rows, columns), basis = work.kept, solution.basis
         whole = work.masses[0].sum() / problem.total  # Over one, with the spare nodes.
-        shares = whole * _rounds.shares(basis, work.masses)
+        shares = whole * _rounds.shares(work.ground, basis, work.masses)
         used = (shares > 0) & (basis.rows < len(rows)) & (basis.columns < len(columns))
         pairs = rows[basis.rows[used]], columns[basis.columns[used]]
         plan = _starts.BasicPlan(*pairs, shares[used], problem.ground.shape)
