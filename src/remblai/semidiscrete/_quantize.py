@@ -27,7 +27,7 @@ from remblai.semidiscrete._sampling import scatter
 from remblai.semidiscrete._tessellation import Diagram, Layout
 from remblai.spaces.grid import Grid
 
-_VORONOI_TOL, _BLUE_NOISE_TOL = 2e-3, 3e-2
+_VORONOI_TOL, _BLUE_NOISE_TOL = 2e-3, 2e-2
 _LOOSE_MASS_TOL = 3e-3  # Any looser, and stale potentials keep the sites drifting.
 _MASS_TOL, _NEWTON_ITER = 1e-6, 500
 _N_SHAKES = 3
@@ -59,7 +59,7 @@ def quantize(
         The steps that L-BFGS remembers, for Voronoi cells. Zero gives Lloyd's iteration.
     tol
         The root mean square distance from site to centroid, over that from centroid to mass. By
-        default it is 0.002, and 0.03 for blue noise. At `max_iter` the best sites are returned.
+        default it is 0.002, and 0.02 for blue noise. At `max_iter` the best sites are returned.
 
     Examples
     --------
