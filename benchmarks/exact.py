@@ -14,6 +14,7 @@ def rows():
     yield from dotmark()
     yield from clouds()
     yield from matrices()
+    yield from sparse_matrices()
     yield from assignments()
     yield from small_problems()
     yield from closed_forms()
@@ -106,6 +107,19 @@ def matrices(count=4000):
         problem = *map(masses, costs.shape), costs
         ours, rivals = partial(on_matrix, *problem, exact.auction), {"POT": partial(pot, *problem)}
         yield compare(f"Auction, {count // 2:,} a side, {name} masses", ours, rivals)
+
+
+def sparse_matrices(count=12_000):
+    from scipy import sparse
+
+    rng = np.random.default_rng(6)
+    pairs = np.arange(count).repeat(10), rng.integers(0, count, 10 * count)
+    graph = sparse.coo_matrix((rng.random(10 * count), pairs), (count, count))
+    costs = (graph + 5 * sparse.eye(count)).tocoo()
+    for name, masses in ("equal", np.ones(count)), ("random", rng.integers(1, 1000, count)):
+        problem = masses, masses, costs
+        case = f"Transport, sparse, {count:,} a side, {name} masses"
+        yield compare(case, partial(on_matrix, *problem), {"POT": partial(pot, *problem)})
 
 
 def assignment(name, costs, repeats=5):

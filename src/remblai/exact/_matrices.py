@@ -92,11 +92,15 @@ class Sparse(Ground):
     def highest(self) -> float:
         return float(self.matrix.data.max(where=self.matrix.data < np.inf, initial=self.lowest))
 
+    @property
+    def rows(self) -> np.ndarray:
+        """The row of each stored pair."""
+        return np.repeat(np.arange(self.shape[0]), np.diff(self.starts))
+
     @cached_property
     def _keys(self) -> np.ndarray:
         """Each stored pair's place in the flattened matrix, and a last one past all."""
-        rows = np.repeat(np.arange(self.shape[0]), np.diff(self.starts))
-        return np.append(rows * self.shape[1] + self.columns, self.shape[0] * self.shape[1])
+        return np.append(self.rows * self.shape[1] + self.columns, self.shape[0] * self.shape[1])
 
     def _transpose(self) -> Ground:
         return Sparse(self.matrix.T.tocsr(), self.lowest)

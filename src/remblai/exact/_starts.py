@@ -19,6 +19,7 @@ from remblai.results import SparsePlan, Transport
 
 _MOST_TREE_AXES = 5  # Past this, boxes rule out so little that stored costs are faster.
 _MOST_STORED = 2**27
+_FEW_ARCS = 12  # For each node. So sparse a matrix needs no shortlists.
 
 
 class Work(NamedTuple):
@@ -119,7 +120,9 @@ def first_basis(work: Work, start: Transport | None, effort: Effort) -> tuple[Ba
     u = _lowest(ground, v, work.kept[0], "source")
     v = _lowest(ground.transposed, u, work.kept[1], "target")
     rows, columns = likely_pairs(ground, None, u, v)
-    if isinstance(work.ground, Rooted):
+    if isinstance(ground, Sparse) and isinstance(work.ground, Rooted):
+        if len(ground.columns) <= _FEW_ARCS * sum(ground.shape):
+            rows, columns = ground.rows, ground.columns
         return _star(*work.masses), (rows, columns)
     reduced = ground.costs(rows, columns) - u[rows] - v[columns]
     order = np.argsort(np.rint(reduced / (2**16 * typical_noise(u, v) or 1.0)), kind="stable")

@@ -26,21 +26,23 @@ class _Family(NamedTuple):
 def improve(
     tree: Tree, arcs: Arcs, n_rows: int, position: int, most_pivots: int
 ) -> tuple[int, int, bool]:
-    """Do as `_simplex.improve` does, in blocks of √arcs."""
+    """Do as `_simplex.improve` does, in blocks of √arcs, or more as the subtrees grow."""
     count, n_nodes = len(arcs.costs), len(tree.parent)
     links = np.zeros((3, n_nodes + 1), np.uint32)
     family = _Family(links[0], links[1], links[2], np.uint32(n_nodes))
     _index(tree, family)
-    block, clean, pivots, work = 1 + int(math.sqrt(count)), 0, 0, 0
+    clean, pivots, work, mean_size = 0, 0, 0, 0.0
     while clean < count and pivots < most_pivots and work < MOST_WORK + count:
-        stop = min(position + block, count)
+        stop = min(position + 1 + int(math.sqrt(count) + 3 * mean_size), count)
         entering = _best_arc(tree, arcs, n_rows, position, stop)
         clean, work = clean + stop - position, work + stop - position
         position = stop if stop < count else 0
         if entering >= 0:
             row, column = np.uint32(arcs.rows[entering]), np.uint32(arcs.columns[entering] + n_rows)
             moved = _exchange(tree, family, row, column, arcs.costs[entering], n_rows)
-            clean, pivots, work = 0, pivots + 1, work + 4 * _descend(tree, family, moved)
+            size = _descend(tree, family, moved)
+            mean_size += (size - mean_size) / 32
+            clean, pivots, work = 0, pivots + 1, work + 4 * size
     if pivots > 0:
         refresh(tree)
     return position, pivots, clean >= count
