@@ -143,3 +143,12 @@ def test_one_scan_of_the_bunny_lands_on_another(data):
     assert found.overlap > 0.9
     assert found.residual < 6e-4  # The scanner's points are 0.5 mm apart.
     assert abs(Rotation.from_matrix(found.rotation).as_rotvec(degrees=True)[1]) > 30
+
+
+def test_a_very_noisy_scan_is_not_taken_for_the_surface(data):
+    rng, scan = np.random.default_rng(3), io.read_cloud(data / "points/bun000.ply").points
+    part, turn = crop(rng.permutation(scan)[:4000], 0.8, rng), rotation(3, rng)
+    source = (part + rng.normal(0, 0.0025, part.shape)) @ turn
+    found = align(source, rng.permutation(scan)[:5000], scale=True)
+    assert degrees_between(found.rotation, turn) < 1
+    assert found.scale == pytest.approx(1, rel=0.01)

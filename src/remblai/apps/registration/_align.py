@@ -14,6 +14,7 @@ from remblai.apps.registration._search import Candidate, jostle, search
 
 # Each guess says which cloud is a part of the other (0 for the source), and how large a part.
 _GUESSES = ((0, 0.85), (1, 0.85), (0, 0.55), (1, 0.55), (0, 0.3), (1, 0.3))
+_MOST_HANDICAP = 1.25
 _COARSE_POINTS = 3000
 _FINE_POINTS = 6000
 _FINE_STEPS = 50
@@ -96,7 +97,10 @@ def _best_guess(
         tried.append((part, search(scans[part], scans[1 - part], start, share, scale, rng)))
         if tried[-1][1].convincing:
             break
-    part, best = min(tried, key=lambda guess: guess[1].score)
+    # A noisy cloud is near to many poses, so landing on it scores too well and fixes little.
+    thicknesses = np.array([scan.thickness for scan in scans])
+    handicaps = np.clip(thicknesses[::-1] / thicknesses, 1, _MOST_HANDICAP)
+    part, best = min(tried, key=lambda guess: guess[1].score * handicaps[guess[0]])
     if scans[1 - part].is_solid and not best.convincing:
         best = jostle(scans[part], scans[1 - part], best, scale, rng)
     return part, best

@@ -91,10 +91,15 @@ class Scan:
         return float(np.median(self.nearest(self.sample(500), k=2)[0][:, 1]))
 
     @cached_property
+    def thickness(self) -> float:
+        """The typical ratio of thickness to width in a neighbourhood, which noise raises."""
+        metrics = self.metrics(self._tree.indices[:: 1 + len(self.points) // 100])
+        return float(np.median(np.linalg.norm(metrics[:, -1], axis=1)))
+
+    @property
     def is_solid(self) -> bool:
         """Whether the points fill a region, and do not trace a surface or a curve."""
-        metrics = self.metrics(self._tree.indices[:: 1 + len(self.points) // 100])
-        return bool(np.median(np.linalg.norm(metrics[:, -1], axis=1)) > _SOLID)
+        return self.thickness > _SOLID
 
     def metrics(self, indices: np.ndarray) -> np.ndarray:
         """Return, for each index, the matrix that shrinks offsets along the local surface.
