@@ -62,3 +62,8 @@ def test_a_missed_tolerance_raises_with_the_last_iterate():
 def test_bad_input_is_named(clouds, options, words):
     with pytest.raises(InputError, match=words):
         sliced.barycenter(clouds, **options)
+
+
+def test_clouds_may_come_from_a_generator():
+    found = sliced.barycenter(Cloud([[x, 1.0]]) for x in (0, 4))
+    np.testing.assert_allclose(found.points, [[2, 1]])

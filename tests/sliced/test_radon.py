@@ -57,3 +57,15 @@ def test_lone_pixels_meet_halfway():
 def test_bad_input_is_named(images, words):
     with pytest.raises(InputError, match=words):
         sliced.radon_barycenter(images)
+
+
+@pytest.mark.parametrize("shape", [(1, 9), (9, 1)])
+def test_a_single_row_or_column_is_averaged_exactly(shape):
+    images = np.array([[1, 3, 0, 0, 0, 0, 0, 0, 0], [0, 0, 0, 0, 0, 0, 1, 3, 0]])
+    masses = sliced.radon_barycenter(images.reshape(2, *shape)).masses
+    np.testing.assert_allclose(masses, np.roll(images[0] / 4, 3).reshape(shape), atol=1e-12)
+
+
+def test_flat_images_stay_flat():
+    masses = sliced.radon_barycenter([np.ones((8, 6)), np.full((8, 6), 7)]).masses
+    np.testing.assert_allclose(masses, 1 / 48)

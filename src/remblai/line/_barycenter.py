@@ -47,7 +47,7 @@ def barycenter(
     stack = checks.mass_stack(measures, "measures")
     check_line(histogram_space(space, stack.shape[1:], "measures"), "measures")
     weights = checks.mixture_weights(weights, len(stack))
-    masses = _of_histograms(checks.unit_rows(stack.astype(np.float64)), np.atleast_2d(weights))
+    masses = of_histograms(checks.unit_rows(stack.astype(np.float64)), np.atleast_2d(weights))
     return Barycenter(masses.reshape(*weights.shape[:-1], -1).astype(stack.dtype), _EXACT)
 
 
@@ -72,7 +72,7 @@ def _of_atoms(atoms: list[Measure], weights: np.ndarray) -> Barycenter:
     return Barycenter(np.diff(edges)[kept].astype(dtype), _EXACT, points[kept, None].astype(dtype))
 
 
-def _of_histograms(stack: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def of_histograms(stack: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Cut the quantiles wherever an input changes cell: between cuts, all are straight lines."""
     levels = np.zeros((len(stack), stack.shape[1] + 1))
     np.cumsum(stack, axis=1, out=levels[:, 1:])

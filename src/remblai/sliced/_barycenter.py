@@ -6,7 +6,7 @@ once and the iteration never sees them again. It alternates between ranking the 
 and moving each to where its ranks agree best, with momentum.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,7 @@ _MOST_VALUES = 2**29  # Of the mean quantile functions: 4 GB.
 
 
 def barycenter(
-    clouds: Sequence[Any],
+    clouds: Iterable[Any],
     weights: Any = None,
     *,
     space: Space | None = None,
@@ -95,13 +95,11 @@ def barycenter(
 
 def _weighted_clouds(given: Any, weights: Any, space: Any) -> tuple[list[Cloud], np.ndarray]:
     """Return the clouds that have some weight, and their weights."""
-    if isinstance(given, Cloud) or len(given) == 0:
+    items = enumerate(given if isinstance(given, Iterable) else ())
+    named = {f"clouds[{index}]": item for index, item in items}
+    if not named:
         raise InputError("clouds must be a list of one or more Clouds")
-    names = (f"clouds[{index}]" for index in range(len(given)))
-    clouds = [
-        _inputs.as_cloud(measure(item, space, name), name)
-        for item, name in zip(given, names, strict=True)
-    ]
+    clouds = [_inputs.as_cloud(measure(item, space, name), name) for name, item in named.items()]
     if len(ndims := {cloud.ndim for cloud in clouds}) > 1:
         raise InputError(f"clouds mixes dimensions {sorted(ndims)}; give points of one dimension")
     shares = checks.mixture_weights(weights, len(clouds))

@@ -7,7 +7,8 @@ import numpy as np
 from remblai._core import checks
 from remblai._core.errors import InputError
 from remblai._core.threads import parallel_map, serial_blas
-from remblai.sliced import _directions, _inputs, _slices, _sweeps
+from remblai.line import _sweep
+from remblai.sliced import _directions, _inputs, _slices
 from remblai.sliced._slices import Slices
 from remblai.spaces.resolve import Space
 
@@ -69,4 +70,11 @@ def _cost(x: Slices, y: Slices, p: float) -> float:
     if p == 2 and x.masses is None and y.masses is None and x.positions.size == y.positions.size:
         gaps = np.subtract(x.positions, y.positions, out=x.positions).ravel()
         return gaps @ gaps / x.positions.shape[1]
-    return _sweeps.total_cost(x.positions, x.ends(), y.positions, y.ends(), p)
+    costs = np.empty(len(x.positions))
+    _sweep.costs(_weighed(x), _weighed(y), p, (0.0, 0.0), 0, costs)
+    return costs.sum()
+
+
+def _weighed(slices: Slices) -> _sweep.Sorted:
+    positions, masses = slices
+    return _sweep.Sorted(positions, np.ones_like(positions[:1]) if masses is None else masses)

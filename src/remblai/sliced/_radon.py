@@ -15,9 +15,10 @@ from remblai._core import checks
 from remblai._core.errors import InputError
 from remblai._core.threads import parallel_fold, serial_blas, spans
 from remblai._numerics import slant_stack
-from remblai.line._barycenter import _of_histograms as line_barycenters
+from remblai.line._barycenter import of_histograms as line_barycenters
 from remblai.results import Barycenter, Convergence
 
+_EXACT = Convergence(True, 0, 0.0)
 _MOST_SIDES = 8192
 _BLOCK_SLOPES = 32
 _TAIL = 1e-7  # Of a projection's mass. Pixels further out hold only streaks.
@@ -66,8 +67,11 @@ def radon_barycenter(images: Any, weights: Any = None) -> RadonBarycenter:
     used = checks.unit_rows(used.reshape(len(used), -1)).reshape(used.shape)
     shares = shares[shares > 0]
 
-    if len(used) == 1:
-        return RadonBarycenter(used[0].astype(stack.dtype), Convergence(True, 0, 0.0))
+    if all(np.array_equal(image, used[0]) for image in used[1:]):
+        return RadonBarycenter(used[0].astype(stack.dtype), _EXACT)
+    if 1 in used.shape[1:]:  # A line is its own projection, and filtering it would only ring.
+        line = line_barycenters(used.reshape(len(used), -1), shares[None])
+        return RadonBarycenter(line.reshape(used.shape[1:]).astype(stack.dtype), _EXACT)
     with serial_blas():
         steep, steep_hull = _half(used, shares)
         flat, flat_hull = _half(used.transpose(0, 2, 1), shares)
@@ -75,7 +79,7 @@ def radon_barycenter(images: Any, weights: Any = None) -> RadonBarycenter:
     masses = np.zeros_like(stack[0])
     masses[hull] = _nearest_histogram(signed[hull])
     clipped = float(-signed[signed < 0].sum())
-    return RadonBarycenter(masses, Convergence(True, 0, 0.0), clipped=clipped)
+    return RadonBarycenter(masses, _EXACT, clipped=clipped)
 
 
 def _half(images: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -10,23 +10,6 @@ from remblai._core.compile import compiled
 
 
 @compiled
-def total_cost(
-    x: np.ndarray, x_ends: np.ndarray, y: np.ndarray, y_ends: np.ndarray, p: float
-) -> float:
-    """Return the sum over the rows of the Wasserstein distance to the power `p`."""
-    total = 0.0
-    for row in range(len(x)):
-        here, there = x_ends[row % len(x_ends)], y_ends[row % len(y_ends)]
-        i, j, level = np.uint64(0), np.uint64(0), 0.0
-        while level < 1:
-            reached, gap = min(here[i], there[j]), abs(x[row, i] - y[row, j])
-            total += (reached - level) * (gap * gap if p == 2 else gap if p == 1 else gap**p)
-            i, j = i + np.uint64(here[i] == reached), j + np.uint64(there[j] == reached)
-            level = reached
-    return total
-
-
-@compiled
 def mean_destinations(
     x_ends: np.ndarray, y: np.ndarray, y_ends: np.ndarray, destinations: np.ndarray
 ) -> None:

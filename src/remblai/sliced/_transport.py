@@ -41,6 +41,7 @@ def transport(
         Each a `Cloud`, or a histogram on `space`, whose filled cells are its points.
     partial
         Move the source onto as many target points as it has itself, and leave the rest.
+        By default it spreads over the whole target, whatever their sizes.
     n_directions, rng
         How many slices to solve, by default 50 for each dimension, and their seed.
 
@@ -59,8 +60,9 @@ def transport(
     start, goal = _inputs.pair(source, target, space, partial)
     count = _FRAMES * start.ndim if n_directions is None else n_directions
     count = checks.whole_number(count, "n_directions")
-    filled = goal if goal.masses.all() else Cloud(*_filled(goal))
-    (moving, fixed), units = _inputs.working_points([start, filled])
+    if not (filled := goal.masses > 0).all():
+        goal = Cloud(goal.points[filled], goal.masses[filled])
+    (moving, fixed), units = _inputs.working_points([start, goal])
     frames = _directions.frames(
         count if start.ndim > 1 else 1, start.ndim, np.random.default_rng(rng)
     )
@@ -68,10 +70,6 @@ def transport(
     with serial_blas(), progress("Slicing", count) as bar:
         advect(moving, fixed, frames, partial, bar.update)
     return Cloud(units.restore(moving.coordinates, start.points.dtype), start.masses)
-
-
-def _filled(cloud: Cloud) -> tuple[np.ndarray, np.ndarray]:
-    return cloud.points[cloud.masses > 0], cloud.masses[cloud.masses > 0]
 
 
 def advect(
