@@ -85,3 +85,9 @@ def test_every_sample_photo_works_as_image_and_as_reference(run, data):
             before.pixels.dtype,
         )
         assert after.profile == before.profile
+
+
+def test_an_output_named_cube_is_the_table(run):
+    run("recolor cool.png warm.png -o first.CUBE --lut-size 5")
+    run("recolor cool.png warm.png --lut second.cube --lut-size 5")
+    assert Path("first.CUBE").read_text() == Path("second.cube").read_text()

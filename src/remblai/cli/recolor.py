@@ -25,7 +25,8 @@ def recolor(
         ),
     ],
     output: Annotated[
-        Path | None, Option("--output", "-o", help="A .png, .jpg, .tif, .webp, .exr or .hdr.")
+        Path | None,
+        Option("--output", "-o", help="A .png, .jpg, .tif, .webp, .exr, .hdr or .cube."),
     ] = None,
     lut: Annotated[Path | None, Option(help="A .cube look-up table to write.")] = None,
     lut_size: Annotated[int, Option(min=2, max=256, help="The table's nodes on a side.")] = 33,
@@ -45,8 +46,10 @@ def recolor(
     as_json: options.Json = False,
 ) -> None:
     """Give a photo the colours of another."""
-    from remblai.io import cube, photos
+    from remblai.io import cube, formats, photos
 
+    if lut is None and output is not None and formats.has_suffix(output, cube.WRITES):
+        output, lut = None, output
     if output is None and lut is None:
         raise InputError("there is nothing to write; give -o for the photo, or --lut for a table")
     if reference_mask and len(reference_mask) != len(references):

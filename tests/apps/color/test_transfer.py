@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from PIL import Image
 from scipy.interpolate import RegularGridInterpolator
 from scipy.ndimage import gaussian_filter
 
@@ -182,3 +183,15 @@ def test_real_photos_match_better_than_by_exact_transport_of_500_pixels(data):
     sunset = sunset.reshape(-1, 1, 3) / 255
     few = np.random.default_rng(0).choice(sunset, 500)
     assert gap(color.transfer(day, sunset)[::3, ::3] / 255, sunset[::7]) < gap(few, sunset[::7])
+
+
+@pytest.mark.parametrize("mode", ["P", "CMYK"])
+def test_a_pillow_image_counts_by_its_colours_not_its_codes(mode):
+    image, reference = (Image.fromarray(levels(p)).convert(mode) for p in (COOL, WARM))
+    expected = color.transfer(*(np.asarray(p.convert("RGB")) for p in (image, reference)))
+    np.testing.assert_array_equal(color.transfer(image, [reference]), expected)
+
+
+def test_ragged_rows_are_refused():
+    with pytest.raises(InputError, match="unequal lengths"):
+        color.transfer([[1, 2], [3]], WARM)

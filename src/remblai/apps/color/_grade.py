@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from remblai._core import checks
-from remblai._core.arrays import is_foreign, to_numpy
 from remblai._core.errors import InputError
 from remblai._core.threads import parallel_map, serial_blas, spans
 from remblai.apps.color import _kernels, _pixels
@@ -49,9 +48,10 @@ class Grade(Result):
         `mask` says how much of the change each pixel gets. Without `smooth`, each pixel's new
         colour depends on its old one alone, as in `lut`.
         """
+        image = _pixels.as_array(image, "image")
         source = _pixels.picture(image, "image", self.linear)
         cover = _pixels.cover(mask, source, "mask")
-        result = np.array(to_numpy(image) if is_foreign(image) else image)
+        result = np.array(image)
         height, width, n_channels = source.colours.shape
         painted = np.atleast_3d(result)[..., :n_channels]
         # The smoothing reaches 3 pixels in a thumbnail, and 31 from 1024 pixels a side.

@@ -10,6 +10,8 @@ from remblai._core.errors import InputError
 
 LUMA = np.array([0.2126, 0.7152, 0.0722], np.float32)  # ITU-R BT.709
 _MOST_PIXELS = 2**29
+# Pillow's modes whose numbers would pass for greys or for RGB, and are neither.
+_NOT_RGB = ("P", "PA", "CMYK", "YCbCr", "HSV", "LAB")
 _SHOULDER = 1.055 / 2.4  # The slope of the sRGB curve at white.
 
 
@@ -43,9 +45,19 @@ class Picture(NamedTuple):
         return np.array(np.divmod(np.searchsorted(ends, levels * ends[-1], "right"), width))
 
 
+def as_array(given: Any, name: str) -> np.ndarray:
+    """Return the pixels of an array, nested lists or a Pillow image, in their own type."""
+    if getattr(given, "mode", None) in _NOT_RGB:
+        given = given.convert("RGBA" if given.has_transparency_data else "RGB")
+    try:
+        return to_numpy(given) if is_foreign(given) else np.asarray(given)
+    except ValueError:
+        raise InputError(f"{name} has rows of unequal lengths; give a rectangular array") from None
+
+
 def picture(given: Any, name: str, linear: bool) -> Picture:
     """Check an array of grey or RGB pixels, with or without alpha."""
-    array = to_numpy(given) if is_foreign(given) else np.asarray(given)
+    array = as_array(given, name)
     if array.ndim not in (2, 3) or array.size == 0 or np.atleast_3d(array).shape[2] > 4:
         raise InputError(
             f"{name} has shape {array.shape}; give a picture shaped (h, w), (h, w, 3) or (h, w, 4)"
@@ -80,7 +92,7 @@ def cover(mask: Any, of: Picture, name: str) -> np.ndarray | None:
     """Return a mask as float32 from 0 to 1. Integers that go past 1 are read like pixels."""
     if mask is None:
         return None
-    array = to_numpy(mask) if is_foreign(mask) else np.asarray(mask)
+    array = as_array(mask, name)
     if array.shape != of.colours.shape[:2]:
         raise InputError(
             f"{name} has shape {array.shape} but its picture has {of.colours.shape[:2]}; "

@@ -127,7 +127,8 @@ def _within(value: Any, name: str, most: float) -> float:
 
 def _references(given: Any, masks: Any, linear: bool) -> list[tuple[Picture, Any, str]]:
     """Return each reference with its cover and its name."""
-    listed = isinstance(given, list | tuple) and all(hasattr(item, "shape") for item in given)
+    # Arrays and Pillow images have a size, and the rows of a nested list do not.
+    listed = isinstance(given, list | tuple) and all(hasattr(item, "size") for item in given)
     if listed or getattr(given, "ndim", None) == 4:
         masks = [None] * len(given) if masks is None else masks
         if not 0 < len(given) == len(masks):
