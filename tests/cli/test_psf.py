@@ -82,3 +82,11 @@ def test_stars_with_positions_alone_give_one_image_at_each(run):
 def test_mistakes_get_one_line_and_write_nothing(run, line, message):
     assert message in run(f"psf {line}", 2).stderr
     assert not Path("psf.npz").exists()
+
+
+def test_a_cube_needs_no_subcommand(run):
+    np.save("cube.npy", CUBE[[0, -1]])
+    run("psf cube.npy --wavelengths 550,900 --max-iter 1 -o psf.npz")
+    np.testing.assert_allclose(psf.load("psf.npz").at(900), CUBE[-1], atol=1e-12)
+    assert "No such command" in run("psf rendr psf.npz", 2).stderr
+    assert "render" in run("psf --help").stdout

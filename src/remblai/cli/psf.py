@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
+from typer.core import TyperGroup
 
 import remblai
 from remblai._core.atomic import atomic_path
@@ -11,7 +12,23 @@ from remblai.cli import files, options, psf_options, reports
 from remblai.io import fits, outputs
 from remblai.io.contents import shape_text
 
-psf = Typer(no_args_is_help=True, help="Model a PSF across wavelengths, from a cube or from stars.")
+
+class _FitsByDefault(TyperGroup):
+    """Lets ``psf cube.fits`` stand for ``psf fit cube.fits``."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        # A bare word is more likely a misspelt subcommand than a missing file.
+        if args and args[0] not in (*self.commands, *ctx.help_option_names):
+            is_word = args[0].isalpha() and not Path(args[0]).exists()
+            args = args if is_word else ["fit", *args]
+        return super().parse_args(ctx, args)
+
+
+psf = Typer(
+    cls=_FitsByDefault,
+    no_args_is_help=True,
+    help="Model a PSF across wavelengths, from a cube or from stars. By default, fit a cube.",
+)
 
 
 @psf.command("fit")
@@ -118,7 +135,7 @@ def stars(
     if rejected := list(model.rejected or ()):
         reports.remark(f"Left out {len(rejected)} stamps with no clear star: {rejected[:20]}.")
     ending = "" if model.convergence.converged else " up to the limit, which --max-iter raises"
-    growth = "" if model.dilation is None else f" The PSF grows as wavelength^{model.dilation:g}."
+    growth = f" The PSF grows as wavelength^{model.dilation:g}." if model.dilation else ""
     reports.report(
         f"Fitted {len(data.stamps) - len(rejected)} stars{ending}: "
         f"median χ² per pixel {sorted(match.chi2)[len(match.chi2) // 2]:.3g}."

@@ -71,10 +71,11 @@ def _folder(folder: Path) -> list[Path]:
     chosen = max(grids or sheets or texts, points, key=len)
     if not chosen:
         raise InputError(f"the folder {folder} holds no pictures, arrays, tables or points")
-    return sorted(chosen, key=_natural_order)
+    return sorted(chosen, key=natural_order)
 
 
-def _natural_order(path: Path) -> tuple[list[str | int], str]:
+def natural_order(path: Path) -> tuple[list[str | int], str]:
+    """Return a sorting key that puts 2 before 10, in any letter case."""
     pieces = re.split(r"(\d+)", path.name.casefold())
     return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)], path.name
 

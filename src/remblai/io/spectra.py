@@ -67,7 +67,7 @@ def read_spectra(
 
 def _ecsv_files(folder: Path) -> list[Path]:
     """List a folder's ECSV tables, which the readers of images and arrays do not know."""
-    return sorted(folder.glob("[!.]*.ecsv"), key=formats._natural_order)
+    return sorted(folder.glob("[!.]*.ecsv"), key=formats.natural_order)
 
 
 def _read(

@@ -63,6 +63,7 @@ def psf_stars(model: ChromaticPSF, match: StarMatch) -> Figure:
     left, centre, right = bottom.subplots(1, 3)
     left.semilogy(match.fluxes[lit], match.chi2[lit], ".")
     left.set(xlabel="flux", ylabel="χ² per pixel")
+    left.locator_params(axis="x", nbins=4)
     if model.variation.degree or model.wavelengths is None:
         _draw_field(centre, right, model)
     else:

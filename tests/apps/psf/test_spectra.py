@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from astropy import units
+from astropy.table import Column
 
 from oracles.telescope import black_bodies
 from remblai import InputError
@@ -60,3 +61,14 @@ def test_noise_below_zero_in_a_spectrum_is_kept(model):
 def test_bad_spectra_are_named(model, samples, spectrum, options, message):
     with pytest.raises(InputError, match=message):
         model.for_spectrum(samples, spectrum, **options)
+
+
+def test_lists_of_quantities_keep_their_units(model, wavelengths):
+    np.testing.assert_allclose(model.at([600 * units.nm, 0.7 * units.um]), model.at([600, 700]))
+    flat = np.ones(len(wavelengths))
+    listed = model.for_spectrum(wavelengths, [flat * units.Jy, Column(flat, unit="mJy")])
+    np.testing.assert_allclose(listed, model.for_spectrum(wavelengths, [flat, flat], flux="fnu"))
+    with pytest.raises(InputError, match="unlike units"):
+        model.for_spectrum(wavelengths, [flat * units.Jy, flat])
+    with pytest.raises(InputError, match="magnitudes"):
+        model.for_spectrum(wavelengths, [flat * units.ABmag, flat * units.ABmag])

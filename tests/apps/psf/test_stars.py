@@ -196,7 +196,8 @@ LINE = np.linspace(0, 1, 20)
         ({"stars": STARS + 0.02}, "subtract the sky"),
         ({"stars": STARS - 0.005}, "subtract the sky"),
         ({"positions": np.c_[LINE, 2 * LINE]}, "slanted line"),
-        ({"mask": np.ones((12, 12), bool)}, "every pixel is masked"),
+        ({"mask": np.ones((12, 12), bool)}, "invert it"),
+        ({"variance": 0}, "every pixel is masked"),
         ({"variance": np.ones(3)}, "variance is shaped"),
         ({"positions": np.ones((3, 2))}, "a pair for each of 20"),
         ({"positions": np.c_[LINE, LINE], "degree": 6}, "too high"),
@@ -207,3 +208,8 @@ LINE = np.linspace(0, 1, 20)
 def test_bad_stars_are_named(arguments, message):
     with pytest.raises(InputError, match=message):
         psf.fit_stars(**{"stars": STARS, "wavelengths": BAND} | arguments)
+
+
+def test_a_mask_of_the_good_pixels_is_refused():
+    with pytest.raises(InputError, match="invert"):
+        psf.fit_stars(STARS, mask=np.random.default_rng(0).random(STARS.shape) > 0.03)

@@ -54,6 +54,7 @@ def nanometres(wavelengths: Any, name: str = "wavelengths") -> np.ndarray:
     """Return positive float64 wavelengths, from nanometres or any spectral quantity."""
     if wavelengths is None:
         raise InputError(f"{name} are missing; give them in nanometres or as a quantity")
+    wavelengths = _in_one_unit(wavelengths, name)
     if getattr(wavelengths, "unit", None) is not None:
         from astropy import units
 
@@ -67,6 +68,21 @@ def nanometres(wavelengths: Any, name: str = "wavelengths") -> np.ndarray:
     if values.min() <= 0:
         raise InputError(f"{name} must be positive, but one is {values.min():g}")
     return values
+
+
+def _in_one_unit(values: Any, name: str) -> Any:
+    """Join a list of quantities or table columns, whose units NumPy would silently drop."""
+    items = values if isinstance(values, list | tuple) else ()
+    if all(getattr(item, "unit", None) is None for item in items):
+        return values
+    from astropy.units import Quantity, UnitsError
+
+    try:
+        return Quantity([Quantity(item, subok=True) for item in items], subok=True)
+    except UnitsError:
+        raise InputError(f"the items of {name} are in unlike units; convert them to one") from None
+    except ValueError:
+        raise InputError(f"the items of {name} differ in length; resample them to one") from None
 
 
 def distinct_order(wavelengths: np.ndarray, count: int, owner: str) -> np.ndarray:
@@ -113,6 +129,7 @@ def detect(wavelengths: Any, spectra: Any, flux: str | None, bandpass: Any, name
     """Check spectra, and prepare to count their photons through a bandpass."""
     from scipy.sparse import csr_array
 
+    spectra = _in_one_unit(spectra, name)
     flux = resolve_flux(flux, getattr(spectra, "unit", None), name) or "counts"
     samples = np.atleast_1d(nanometres(wavelengths))
     spectra = np.atleast_1d(checks.finite_array(spectra, name))

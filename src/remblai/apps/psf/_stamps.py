@@ -16,6 +16,7 @@ CHUNK = 32
 """Stars go through each step this many at a time, which keeps temporary arrays in the cache."""
 
 _SENTINEL = 1e29  # SExtractor marks the pixels of neighbours with -1e30.
+_MOST_MASKED = 0.8
 _FAINTEST = 5.0
 _STACKED = 256
 
@@ -54,17 +55,25 @@ def checked_stamps(stars: Any, variance: Any, mask: Any) -> tuple[Stamps, np.dty
         )
     good = np.abs(pixels) < _SENTINEL
     if mask is not None:
-        good &= _for_each_pixel(mask, pixels.shape, "mask") == 0
+        good &= ~_bad_pixels(mask, pixels.shape)
     weights = good.astype(np.float64)
     if variance is not None:
         variance = _for_each_pixel(variance, pixels.shape, "variance")
         good &= (variance > 0) & (variance < _SENTINEL)
         weights = np.divide(weights, variance, where=good, out=np.zeros_like(weights))
     if not good.any():
-        raise InputError(
-            "every pixel is masked; mask is true on bad pixels, and variance must be positive"
-        )
+        raise InputError("every pixel is masked or blank; variance must be positive")
     return Stamps(np.where(good, pixels, 0).astype(np.float64), weights), pixels.dtype
+
+
+def _bad_pixels(mask: Any, shape: tuple[int, ...]) -> np.ndarray:
+    """Refuse a mask that hides nearly everything, the stars included: it marks the good pixels."""
+    bad = _for_each_pixel(mask, shape, "mask") != 0
+    if min(bad.mean(), bad[:, shape[1] // 2, shape[2] // 2].mean()) > _MOST_MASKED:
+        raise InputError(
+            f"{bad.mean():.0%} of the pixels are masked; mask is true on bad pixels, so invert it"
+        )
+    return bad
 
 
 def _unmasked(values: Any) -> Any:
