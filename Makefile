@@ -7,7 +7,7 @@ demo: .venv/installed  ## Learn two atoms from the bundled PSFs, into demo/
 	$(BIN)/remblai demo
 
 test: lint  ## Lint, types and import layers, then the tests
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -13,6 +13,7 @@ import triton.language as tl
 
 SIDE = tl.constexpr(32)
 """The outputs of one program along a line, and the inputs of one matrix product."""
+_COMPILED = tl.constexpr(not triton.knobs.runtime.interpret)
 _SAFE_OCTAVES = tl.constexpr(330)
 _INVERSE_FACTORIALS = tl.constexpr(tuple(1 / math.factorial(k) for k in range(11)))
 
@@ -101,6 +102,11 @@ def convolve(
                 values = tl.load(cotangent + at, valid, 0.0) * _exp(values * -FIRST)
             else:
                 values = tl.where(valid, _exp(values * FIRST), 0.0)
+            if _COMPILED:
+                # Without this opaque step, each warp repeats the others' loads and exponentials.
+                values = tl.inline_asm_elementwise(
+                    "mov.b64 $0, $1;", "=d,d", [values], tl.float64, False, 1
+                )
             highest = tl.maximum(highest, _exponents(values))
         taps = tl.load(band + (first + tl.arange(0, SIDE)[:, None]) * SIDE + cells)
         sums = tl.dot(values, taps, sums, out_dtype=tl.float64)
