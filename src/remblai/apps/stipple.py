@@ -9,11 +9,11 @@ import numpy as np
 from remblai._core import checks
 from remblai._core.errors import InputError
 from remblai._numerics.discs import paint
+from remblai._numerics.luma import LUMA
 from remblai.results import Convergence, Result
 from remblai.semidiscrete import quantize
 from remblai.spaces.grid import Grid
 
-_LUMA = np.array([0.2126, 0.7152, 0.0722], np.float32)  # ITU-R BT.709
 _PIXELS_PER_DOT, _FEWEST_PIXELS = 32, 2**19  # More detail than this would move no dot visibly.
 _DRAWN_RADIUS = 2.5
 _MOST_DRAWN = 2**26
@@ -127,7 +127,7 @@ def _ink(image: Any, light: bool) -> np.ndarray:
     # Subtracting first leaves pure white with no ink at all.
     colours = bands[..., : 3 if bands.shape[2] > 2 else 1]
     colours = np.clip(colours if light else 1 - colours, 0, 1)
-    ink = colours @ _LUMA if bands.shape[2] > 2 else colours[..., 0]
+    ink = colours @ np.array(LUMA, np.float32) if bands.shape[2] > 2 else colours[..., 0]
     if bands.shape[2] in (2, 4):
         ink *= np.clip(bands[..., -1], 0, 1)
     if not ink.any():

@@ -5,13 +5,13 @@ from pathlib import Path
 import numpy as np
 
 from remblai._core.errors import InputError
+from remblai._numerics.luma import LUMA
 from remblai.io import hdr, pictures, tiff_arrays
 from remblai.io.contents import Contents, Ink, Source
 
 READS = (*pictures.READS, *hdr.SUFFIXES)
 WRITES = (".png", ".jpg", ".jpeg", *pictures.TIFF)
 
-_LUMA = np.array([0.2126, 0.7152, 0.0722])  # ITU-R BT.709
 PAPER = 0.9  # A border at least this bright is the paper of a drawing.
 
 
@@ -27,7 +27,7 @@ def read(source: Source) -> Contents:
     if pixels.shape[-1] not in (1, 3):
         raise InputError(f"{source} has {pixels.shape[-1]} channels; save it as grey or RGB")
     is_colour = pixels.shape[-1] == 3 and (pixels[..., 1:] != pixels[..., :1]).any()
-    shade = (np.einsum("...c,c", pixels, _LUMA) if is_colour else pixels[..., 0]) / white
+    shade = (np.einsum("...c,c", pixels, LUMA) if is_colour else pixels[..., 0]) / white
 
     ink = source.ink
     if ink == "auto":

@@ -8,7 +8,6 @@ from remblai._core import checks
 from remblai._core.arrays import is_foreign, to_numpy
 from remblai._core.errors import InputError
 
-LUMA = np.array([0.2126, 0.7152, 0.0722], np.float32)  # ITU-R BT.709
 _MOST_PIXELS = 2**29
 # Pillow's modes whose numbers would pass for greys or for RGB, and are neither.
 _NOT_RGB = ("P", "PA", "CMYK", "YCbCr", "HSV", "LAB")

@@ -7,6 +7,7 @@ import numpy as np
 
 from remblai._core.errors import InputError
 from remblai._core.threads import serial_blas
+from remblai._numerics.luma import LUMA
 from remblai.apps.color import _pixels
 from remblai.apps.color._grade import Grade
 from remblai.apps.color._mapping import colour_map
@@ -160,7 +161,7 @@ def _palette(
             "scale floats so that white is 1"
         )
     if source.colours.shape[2] < reference.colours.shape[2]:
-        palette[:] = _pixels.LUMA @ palette
+        palette[:] = np.array(LUMA, np.float32) @ palette
     return palette
 
 
