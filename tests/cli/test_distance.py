@@ -66,6 +66,24 @@ def test_a_blur_gives_the_divergence(run):
     assert 0 < answer(run, "a.png c.png --blur 1 --reach 3")["cost"] < 144 * 36
 
 
+@pytest.mark.parametrize("settings", ["", "--blur 1"])
+@pytest.mark.parametrize("paper", [(0, 0, 0, 255), (255, 255, 255, 255), (0, 0, 0, 0)])
+def test_a_change_of_colour_adds_its_length_to_a_shift(run, paper, settings):
+    # On white, cyan ink takes away red, and yellow ink blue.
+    inks = ("cyan", "yellow") if paper[0] else ("red", "blue")
+    for name, ink, (x, y) in [
+        ("a", inks[0], (4, 4)),
+        ("b", inks[0], (7, 8)),
+        ("c", inks[1], (7, 8)),
+    ]:
+        picture = Image.new("RGBA", (24, 20), paper)
+        picture.paste(ink, (x, y, x + 6, y + 6))
+        picture.save(f"{name}.png")
+    found = answer(run, f"a.png b.png c.png --colour 12 {settings}")["distance"]
+    np.testing.assert_allclose(found, [[0, 5, 13], [5, 0, 12], [13, 12, 0]], rtol=1e-3)
+    assert answer(run, f"a.png c.png --color 12 --figure f.png {settings}")["distance"] > 12
+
+
 @pytest.mark.usefixtures("squares")
 @pytest.mark.parametrize(("p", "method"), [(2, "flow.back_and_forth"), (1, "flow.beckmann")])
 def test_large_grids_are_estimated_and_the_user_is_told(run, monkeypatch, p, method):
@@ -134,6 +152,8 @@ def test_functions_on_a_mesh_give_w1_and_a_flux(run):
         ("a.png b.png c.png -o plan.npz", "kind of file"),
         ("a.png b.png --blur 1 -p 1", "p = 2 only"),
         ("a.png b.png --reach 1", "needs --blur"),
+        ("a.csv b.csv --colour 1", "kind of file"),
+        ("a.png b.png --colour 0", "--colour must be"),
         ("a.png b.png --share 2", "share must be"),
     ],
 )

@@ -4,6 +4,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from astropy.io import fits
 from PIL import Image
 
 
@@ -28,6 +29,19 @@ def test_the_three_formats_hold_the_same_dots(run):
     drawn = np.asarray(Image.open("out.PNG"))
     assert (drawn[tuple((10 * points[:, ::-1]).astype(int).T)] == 0).all()
     assert drawn[:100, 200:].mean() == pytest.approx(128, abs=5)
+
+
+@pytest.mark.parametrize("ink", ["dark", "light"])
+def test_dots_follow_the_values_of_a_fits_image(run, ink):
+    counts = np.full((20, 40), -1.0, ">f4")
+    counts[:10, :10], counts[10:, 30:], counts[0, 20] = 3000, 1000, np.nan
+    fits.writeto("sky.fits", counts)
+    assert "clipped" in run(f"stipple sky.fits -n 80 --ink {ink} --fill 0 -o out.csv").stderr
+    x, y = np.loadtxt("out.csv", delimiter=",", skiprows=1).T
+    assert ((x < 10) & (y < 10)).sum() == pytest.approx(60, abs=1)
+    assert ((x > 30) & (y > 10)).sum() == pytest.approx(20, abs=1)
+    fits.writeto("cube.fits", np.ones((3, 4, 5)))
+    assert "not one image" in run("stipple cube.fits -o out.csv", status=2).stderr
 
 
 @pytest.mark.parametrize(

@@ -59,6 +59,14 @@ def distance(
     ] = None,
     reach: options.Reach = None,
     debias: Annotated[bool, Option(help="With --blur, take the blur's own cost out.")] = True,
+    colour: Annotated[
+        float | None,
+        Option(
+            "--colour",
+            "--color",
+            help="Compare colours too: changing a primary costs as much as moving this far.",
+        ),
+    ] = None,
     exact: Annotated[bool, Option("--exact", help="Stay exact on large grids, slowly.")] = False,
     mesh: Annotated[
         Path | None, Option(help="A surface. Each input then holds a density on its vertices.")
@@ -70,7 +78,11 @@ def distance(
     as_json: options.Json = False,
 ) -> None:
     """Measure the Wasserstein distance between two inputs, or between every two of many."""
-    if mesh:
+    if colour is not None:
+        if mesh or points:
+            raise InputError("--colour is for pictures; leave out --mesh and --points")
+        data = measures.in_colour(inputs, ink, colour)
+    elif mesh:
         data = measures.on_mesh(inputs, mesh)
     elif points or (ndim is None and measures.hold_points(inputs)):
         data = measures.as_clouds(inputs)
@@ -181,10 +193,8 @@ def _all_costs(data: measures.Measures, method: _Method) -> np.ndarray:
     def solve(pair: tuple[int, ...]) -> float:
         return _cost(method.solve(items[pair[0]], items[pair[1]], space=space))
 
-    costs, pairs = (
-        np.zeros((len(items), len(items))),
-        list(itertools.combinations(range(len(items)), 2)),
-    )
+    costs = np.zeros((len(items), len(items)))
+    pairs = list(itertools.combinations(range(len(items)), 2))
     costs[np.triu_indices(len(items), 1)] = solve_each(solve, pairs, "Distances", data.cells)
     return costs + costs.T
 

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import remblai
+from remblai._core import checks
 from remblai._core.errors import InputError
 from remblai.cli import reports
-from remblai.io import arrays, formats, tables
+from remblai.io import arrays, formats, images, tables
 from remblai.io.contents import Ink, Source
 
 _FEW_ROWS = 8  # So short a table of two or three columns could as well be a grid as points.
@@ -33,6 +34,27 @@ def on_grid(inputs: list[Path], ndim: int | None, ink: Ink, fill: float | None) 
     data = remblai.io.read_histograms(inputs, ndim=ndim, ink=ink, fill=fill)
     reports.describe(data)
     return Measures(data.masses, data.space, data.names, data.clipped)
+
+
+def in_colour(inputs: list[Path], ink: Ink, length: float) -> Measures:
+    """Read pictures with red, green and blue on a ring, each `length` from the others."""
+    from remblai.io import inks
+
+    length, sources = checks.positive(length, "--colour"), formats.sources(inputs)
+    for source in sources:
+        formats.check_suffix(source.path, images.READS)
+    data = remblai.io.read_histograms(inputs, ink=ink)
+    if data.masses.shape[:-2] != (len(sources),):
+        raise InputError("--colour takes one picture in each file; save the pages apart")
+    reports.describe(data, in_colour=True)
+    photos = [remblai.io.read_photo(source.path) for source in sources]
+    amounts = inks.amounts(photos, data.ink or "light").astype(np.float64)
+    if data.ink == "opaque":
+        # A black shape has mass too, so what its colour leaves of the opacity counts as grey.
+        colours, opacity = amounts[..., :3], amounts[..., 3:]
+        amounts = colours + np.maximum(opacity - colours.max(axis=-1, keepdims=True), 0)
+    space = remblai.Grid(amounts.shape[1:], (1, 1, length), periodic=(False, False, True))
+    return Measures(amounts, space, data.names, data.clipped)
 
 
 def on_mesh(inputs: list[Path], surface: Path) -> Measures:

@@ -3,15 +3,19 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
+import numpy as np
 from typer import Argument, Option
 
 import remblai
+from remblai._core.errors import InputError
 from remblai.cli import files, options, reports
-from remblai.io import formats
+from remblai.io import formats, images
 
 
 def stipple(
-    photo: Annotated[Path, Argument(metavar="PHOTO", help="The picture to draw.")],
+    photo: Annotated[
+        Path, Argument(metavar="PHOTO", help="A picture, or a density in a FITS, array or table.")
+    ],
     output: Annotated[Path, Option("--output", "-o", help="A .svg, .png or .csv to write.")],
     dots: Annotated[int, Option("--dots", "-n", min=1, help="How many dots.")] = 10_000,
     ink: Annotated[
@@ -22,19 +26,18 @@ def stipple(
         int | None, Option(min=1, help="A PNG's width. By default, enough for round dots.")
     ] = None,
     seed: Annotated[int, Option(min=0, help="Seeds the random choices.")] = 0,
+    fill: options.Fill = None,
     as_json: options.Json = False,
 ) -> None:
     """Draw a picture with equal dots, spread as blue noise."""
     files.check_output(output, [".svg", ".png", ".csv"], [photo])
-    image = remblai.io.read_photo(photo).in_profile(None)
-    if image.pixels.dtype.kind == "f":
-        image = image.in_depth("u2")
+    light = ink == "light"
+    is_picture = formats.format_of(formats.one_source(photo).path) is images
+    image = _picture(photo) if is_picture else _shaded_density(photo, light, fill)
     if width is not None:
-        remblai.apps.stipple.drawn_shape(image.pixels.shape, width)
+        remblai.apps.stipple.drawn_shape(image.shape, width)
 
-    drawing = remblai.apps.stipple.dots(
-        image.bands(), dots, light=ink == "light", size=size, rng=seed
-    )
+    drawing = remblai.apps.stipple.dots(image, dots, light=light, size=size, rng=seed)
     if formats.has_suffix(output, [".svg"]):
         remblai.io.write_dots(output, drawing.points, drawing.radius, drawing.shape, drawing.light)
     elif formats.has_suffix(output, [".png"]):
@@ -50,3 +53,17 @@ def stipple(
         convergence=drawing.convergence,
         output=output,
     )
+
+
+def _picture(path: Path) -> np.ndarray:
+    image = remblai.io.read_photo(path).in_profile(None)
+    return (image.in_depth("u2") if image.pixels.dtype.kind == "f" else image).bands()
+
+
+def _shaded_density(path: Path, light: bool, fill: float | None) -> np.ndarray:
+    """Return measured values as a picture whose ink they are, since they have no white level."""
+    data = remblai.io.read_histograms(path, fill=fill)
+    if data.masses.shape[:-2] != (1,):
+        raise InputError(f"{path} is not one image; save the plane to draw as a file of its own")
+    reports.describe(data)
+    return images.shades(data.masses[0], "light" if light else "dark")
