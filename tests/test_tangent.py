@@ -40,7 +40,7 @@ def test_fields_on_the_sphere_follow_great_circles():
 def test_the_embedding_is_an_isometry_on_the_line_and_bounds_from_above_in_the_plane():
     rng = np.random.default_rng(1)
     clouds = [Cloud(x) for x in rng.normal(size=(4, 50))]
-    rows = tangent.embed(clouds)
+    rows = tangent.embed(iter(clouds))
     assert np.linalg.norm(rows[1] - rows[2]) == pytest.approx(line.distance(clouds[1], clouds[2]))
     clouds = [Cloud(x) for x in rng.normal(size=(4, 50, 2))]
     rows = tangent.embed(clouds)
@@ -71,6 +71,7 @@ def test_large_grids_go_to_back_and_forth(monkeypatch):
         (lambda: tangent.log([1], [1], space=CostMatrix([[1]])), "Grid, Cloud or Sphere"),
         (lambda: tangent.exp(np.ones((4, 4)), np.ones((2, 4, 4))), r"give \(4, 4, 2\)"),
         (lambda: tangent.embed([[1, 1], [0, 0]]), r"measures\[1\]"),
+        (lambda: tangent.embed(Cloud([0, 1])), "a list of"),
         (lambda: tangent.unembed([1, 2, 3], [1, 1]), "the one that embed used"),
     ],
 )

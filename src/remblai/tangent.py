@@ -6,6 +6,7 @@ the Wasserstein distance (Wang et al., 2013). Where a plan splits a cell's mass,
 the mean destination, so `exp` undoes `log` only as closely as the reference is fine.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -41,9 +42,8 @@ def log(reference: Any, measure: Any, *, space: Grid | Cloud | Sphere | None = N
     if first.space == second.space and exact.is_slow(first.masses, second.masses, first.space):
         announce("The grid is large, so the maps come from flow.back_and_forth.")
         moved = flow.back_and_forth(first.masses, second.masses, space=first.space).map
-        field = (moved.reshape(first.space.size, -1) - first.space.points) * (
-            first.masses > 0
-        ).reshape(-1, 1)
+        field = moved.reshape(first.space.size, -1) - first.space.points
+        field[first.masses.ravel() == 0] = 0
     else:
         parts = lagrangian.journeys(reference, measure, space=space)
         cells, count = parts.origins, first.space.size
@@ -127,10 +127,8 @@ def unembed(rows: Any, reference: Any, *, space: Grid | Cloud | Sphere | None = 
     >>> unembed(embed(measures).mean(axis=0), default_reference(measures)).round(9)
     array([0., 1., 0.])
     """
-    rows, given = (
-        checks.finite_array(rows, "rows"),
-        measure(reference, _checked(space), "reference"),
-    )
+    rows = checks.finite_array(rows, "rows")
+    given = measure(reference, _checked(space), "reference")
     if rows.ndim == 2:
         return [unembed(row, reference, space=space) for row in rows]
     if rows.shape != (given.space.points.size,):
@@ -153,11 +151,12 @@ def default_reference(measures: Any) -> Any:
 
 
 def _listed(measures: Any, space: Any) -> list[Any]:
-    if isinstance(measures, Cloud) or len(measures) == 0:
+    listed = list(measures) if isinstance(measures, Iterable) else []
+    if not listed:
         raise InputError("measures must be a list of clouds or histograms, with at least one")
-    for index, one in enumerate(measures):
+    for index, one in enumerate(listed):
         measure(one, _checked(space), f"measures[{index}]")
-    return list(measures)
+    return listed
 
 
 def _checked(space: Any) -> Any:
