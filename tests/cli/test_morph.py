@@ -109,6 +109,7 @@ def test_materials_give_lit_balls(run):
     [
         ("a.gif b.png -o a.gif", "overwrite an input"),
         ("a.gif b.png -o out.txt", "not a kind of file"),
+        ("a.gif b.png -o out.png", "a new folder for numbered frames"),
         ("a.gif b.png -o frames --format ply", "--format must be"),
         ("a.gif missing.png -o out.gif", "does not exist"),
         ("line.npy line.npy -o out.gif", "not a kind of file"),

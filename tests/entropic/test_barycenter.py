@@ -194,3 +194,31 @@ def test_rows_of_weights_give_what_separate_calls_give():
     np.testing.assert_array_equal(
         together, [entropic.barycenter(measures, w).masses for w in weights]
     )
+
+
+@pytest.mark.parametrize("debias", [True, False])
+@pytest.mark.parametrize("reach", [1e3, 1e5])
+def test_a_long_reach_averages_the_roots_of_unequal_masses(reach, debias):
+    blobs = [blob((60,), (15,), 3), 9 * blob((60,), (47,), 3)]
+    masses = entropic.barycenter(blobs, reach=reach, debias=debias, max_iter=300).masses
+    assert masses.sum() == pytest.approx(((1 + 3) / 2) ** 2, rel=1e-3)
+    assert masses.argmax() == (1 * 15 + 3 * 47) / 4
+
+
+@pytest.mark.parametrize("reach", [5, 7, 10])
+def test_a_reach_near_the_distance_converges(reach):
+    blobs = [blob((24, 37), (8, 8), 2), 3 * blob((24, 37), (14, 28), 3)]
+    mass = entropic.barycenter(blobs, reach=reach, max_iter=300).masses.sum()
+    assert (1 + 3) / 4 < mass < ((1 + 3**0.5) / 2) ** 2  # Nothing moves; everything does.
+
+
+def test_mass_does_not_wait_long_to_cross_empty_bins():
+    measures = np.zeros((2, 200))
+    measures[0, [10, 190]], measures[1, [12, 188]] = (0.5, 0.5), (0.5002, 0.4998)
+    masses = entropic.barycenter(measures, tol=1e-5, max_iter=5000).masses
+    assert masses[60:140].sum() == pytest.approx(0.0002, rel=0.05)
+
+
+def test_clouds_are_sent_to_the_solvers_that_move_points():
+    with pytest.raises(remblai.InputError, match="whose points may move"):
+        entropic.barycenter([Cloud([0, 1]), Cloud([2, 3])])

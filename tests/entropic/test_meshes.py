@@ -77,3 +77,8 @@ def test_poor_triangles_keep_masses_positive(data, name):
     masses = entropic.barycenter(bumps, space=mesh).masses
     assert masses[piece].min() > 0
     assert masses[piece].sum() == pytest.approx(1)
+
+
+def test_a_wide_blur_leaves_a_long_shift_unbiased():
+    bumps = [bump(SHEET, (x, 0.5, 0), 0.06) for x in (0.25, 0.75)]
+    assert entropic.divergence(*bumps, space=SHEET, blur=0.15) == pytest.approx(0.25, rel=0.05)

@@ -156,3 +156,10 @@ def test_a_missed_tolerance_raises_and_carries_the_last_iterate():
 def test_bad_input_is_named(arguments, message):
     with pytest.raises(InputError, match=message):
         entropic.transport(**{"source": [1, 2], "target": [2, 1]} | arguments)
+
+
+@pytest.mark.parametrize("stray", [2e-3, 2e-5])
+def test_a_little_mass_crosses_a_wide_gap_soon(stray):
+    source, target = Cloud([0, 10], [0.5, 0.5]), Cloud([0, 10], [0.5 - stray, 0.5 + stray])
+    result = entropic.transport(source, target, blur=0.02, max_iter=2000)
+    assert result.cost == pytest.approx(stray * 10**2, rel=0.01)

@@ -28,6 +28,11 @@ class _Job(NamedTuple):
         if not outputs.is_folder(self.output):
             if self.frame_format:
                 raise InputError("--format is for numbered frames; name a folder with -o")
+            if formats.has_suffix(self.output, frame_formats) and stacks == _ANIMATIONS:
+                raise InputError(
+                    f"{self.output} would hold one frame; name a .gif or .webp, "
+                    "or a new folder for numbered frames"
+                )
             files.check_output(self.output, stacks, self.inputs)
             return self.output.suffix
         suffix = f".{(self.frame_format or frame_formats[0]).lower().lstrip('.')}"

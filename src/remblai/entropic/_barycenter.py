@@ -80,6 +80,11 @@ def barycenter(
     >>> int(entropic.barycenter([[1, 0, 0, 0, 0], [0, 0, 0, 0, 1]], [1, 3]).masses.argmax())
     3
     """
+    if isinstance(measures, list | tuple) and any(isinstance(one, Cloud) for one in measures):
+        raise InputError(
+            "measures must be histograms on one space, such as masses with space=Cloud(points); "
+            "for clouds whose points may move, use exact.barycenter or sliced.barycenter"
+        )
     measures, weights = _stacked(measures), _stacked(weights)
     stack = checks.mass_stack(measures, "measures")
     if stack.size > _MOST_VALUES:

@@ -1,6 +1,7 @@
 """The barycenter loop, run to its limit."""
 
 import itertools
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from remblai._core.arrays import Array, log_masses, log_sum_exp, namespace
 from remblai._core.progress import progress
 from remblai._numerics.anderson import Anderson, cycle_length
 from remblai.entropic import _loop
+from remblai.entropic._drift import Drift
 from remblai.entropic._kernel import Kernel
 from remblai.entropic._ladder import Rung
 from remblai.entropic._loop import Mixture, Recipe, Revision, State
@@ -17,6 +19,8 @@ from remblai.results import Convergence
 MOMENTUM = -0.4
 """With debiasing, the smoothest modes ring at −0.5 and diverge beyond it."""
 _CYCLES_PER_RUNG = 40
+_MOST_WATCHED = 2**21
+"""Larger states have no room for the copies that a `Drift` makes."""
 
 
 class Setting(NamedTuple):
@@ -110,12 +114,17 @@ def _cycles(
     """
     xp, anderson = namespace(state.beta), Anderson(max_jump=5.0)
     point, n_steps = xp.concat([state.beta, state.c], axis=1), 0
+    drift = _drift(kernel, mixture) if recipe.damping == 1 and revise in (None, _hold) else None
     while True:
+        if drift and (landing := drift.leap(n_steps, point)) is not None:
+            point, anderson = landing, Anderson(max_jump=5.0, memory=24)
         state = _loop.advance(kernel, mixture, _unpacked(point), recipe.at(0), revise)
         violation = _violation(point[:, :-1, :], state, mixture.weights, recipe.damping)
         length = min(cycle_length(n_steps), recipe.n_steps)
         for _ in range(length - 1):
             state = _loop.advance(kernel, mixture, state, recipe, revise)
+        if recipe.damping < 1:
+            state = state._replace(beta=state.beta + _best_shifts(mixture, state, recipe.damping))
         image, n_steps = xp.concat([state.beta, state.c], axis=1), n_steps + length
         state = _unpacked(image, state.log_p)  # Views, so that a large state is held once.
         yield n_steps, state, violation
@@ -123,16 +132,60 @@ def _cycles(
         point = anderson.propose(image, residual)
 
 
+def _drift(kernel: Kernel, mixture: Mixture) -> Drift | None:
+    """Watch a balanced loop. Its dual is concave in beta, once c and beta's mean are held."""
+    xp, weights = namespace(mixture.weights), mixture.weights
+
+    def gradient(point: Array) -> Array:
+        old = _unpacked(point)
+        new = _loop.advance(kernel, mixture, old, Recipe(1, debias=False))
+        return xp.concat([_excess(old.beta, new, 1.0) * -weights, xp.zeros_like(old.c)], axis=1)
+
+    def free_part(move: Array) -> Array:
+        _, beta, c, _ = _unpacked(move)
+        return xp.concat([beta - _loop.power_mean(beta, weights, 0), xp.zeros_like(c)], axis=1)
+
+    fits = math.prod(mixture.log_atoms.shape) <= _MOST_WATCHED
+    return Drift(gradient, free_part) if fits else None
+
+
+def _best_shifts(mixture: Mixture, state: State, damping: float) -> Array:
+    """Return the constants for beta with which each plan sends as much mass as it receives.
+
+    Plain steps find them only at a rate of κ². Their common part, which would merely rescale the
+    barycenter, is chosen to keep the mass that the plans deliver together.
+    """
+    xp, leak = namespace(state.beta), 1 / damping - 1
+    sent = log_sum_exp(mixture.log_atoms * damping - state.u * (1 - damping), axis=-1)
+    marginals = state.log_p - state.beta * leak
+    received = log_sum_exp(marginals, axis=-1)
+    gains, shares = (sent - received) / 2, log_masses(mixture.weights) + received
+    common = log_sum_exp(shares + gains, axis=1) - log_sum_exp(shares, axis=1)
+    # Where the plans deliver to different places a shift also reshapes the barycenter, and so acts
+    # more strongly, by the χ² divergence of their marginals from it.
+    squares = (marginals - received) * 2 - state.log_p + log_sum_exp(state.log_p, axis=-1)
+    stiffness = xp.expm1(xp.clip(xp.max(log_sum_exp(squares, axis=-1)), min=0.0, max=100.0))
+    return (common - gains) / (leak + stiffness)
+
+
 def _unpacked(point: Array, log_p: Array = None) -> State:
     return State(None, point[:, :-1, :], point[:, -1:, :], log_p)
 
 
 def _violation(old_beta: Array, new: State, weights: Array, damping: float) -> float:
-    """Measure a step without momentum, whose change of beta is κ · log(wanted / marginal)."""
+    xp, excess = namespace(old_beta), _excess(old_beta, new, damping)
+    return float(xp.sum(xp.sum(xp.abs(excess), axis=2, keepdims=True) * weights))
+
+
+def _excess(old_beta: Array, new: State, damping: float) -> Array:
+    """Return what the plans deliver beyond their goal, as shares of the barycenter's mass.
+
+    In a step without momentum, the change of beta is κ · log(wanted / marginal).
+    """
     xp = namespace(old_beta)
     wanted = new.log_p - log_sum_exp(new.log_p, axis=-1)
     if damping < 1:
         wanted = wanted - new.beta * (1 / damping - 1)
     marginals = xp.exp(xp.clip(wanted + (old_beta - new.beta) / damping, max=100.0))
     marginals -= xp.exp(wanted)
-    return float(xp.sum(xp.sum(xp.abs(marginals), axis=2, keepdims=True) * weights))
+    return marginals

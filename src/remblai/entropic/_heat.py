@@ -35,10 +35,13 @@ def solve_count(mesh: Mesh, gamma: float) -> int:
 
 
 class HeatKernel(Kernel):
-    """About exp(−geodesic distance² / gamma), and zero between the pieces of a mesh."""
+    """About exp(−geodesic distance² / gamma), and zero between the pieces of a mesh.
 
-    def __init__(self, mesh: Mesh, gamma: float) -> None:
-        self.gamma, self._n_solves = gamma, solve_count(mesh, gamma)
+    A `fine` one takes the most steps at any blur, since a distance shows the tails' error in full.
+    """
+
+    def __init__(self, mesh: Mesh, gamma: float, fine: bool = False) -> None:
+        self.gamma, self._n_solves = gamma, _MOST_SOLVES if fine else solve_count(mesh, gamma)
         self._mesh, self.shape = mesh, (mesh.size, mesh.size)
         stiffness, areas = laplacian(mesh)
         self._areas = areas[:, None]

@@ -29,14 +29,14 @@ def make_kernel(space: Space, blur: float, model: Array, target: Space | None = 
     width = 0.0 if isinstance(space, CostMatrix) else space.diameter
     if not max(1e-7 * width, 1e-100) <= checks.positive(blur, "blur") <= 1e100:
         raise InputError(f"blur is a length, and {blur:g} does not suit a space {width:g} wide")
-    most_stored = _MOST_STORED if target is None else _MOST_STORED // _UNBATCHED_SHARE
-    gamma, target = 2 * float(blur) ** 2, space if target is None else target
+    gamma, one_plan = 2 * float(blur) ** 2, target is not None
+    target = space if target is None else target
     if not is_foreign(model):
-        return _numpy_kernel(space, target, gamma, model.dtype, most_stored)
+        return _numpy_kernel(space, target, gamma, model.dtype, one_plan)
     on_host = isinstance(space, Mesh) or getattr(space, "is_sparse", False)
     if on_host or str(model.device) == "cpu":
         dtype = to_numpy(like([], model)).dtype
-        return HostKernel(_numpy_kernel(space, target, gamma, dtype, most_stored))
+        return HostKernel(_numpy_kernel(space, target, gamma, dtype, one_plan))
     return _device_kernel(space, target, gamma, model)
 
 
@@ -47,7 +47,7 @@ def solver_kernel(space: Space, blur: float, model: Array, target: Space | None 
 
 
 def _numpy_kernel(
-    space: Space, target: Space, gamma: float, dtype: np.dtype, most_stored: int
+    space: Space, target: Space, gamma: float, dtype: np.dtype, one_plan: bool
 ) -> Kernel:
     # The compiled kernels are imported on use, since Numba alone takes half a second.
     if isinstance(space, CostMatrix) or isinstance(target, CostMatrix):
@@ -58,14 +58,14 @@ def _numpy_kernel(
     if isinstance(space, Mesh):
         from remblai.entropic._heat import HeatKernel
 
-        return HeatKernel(space, gamma)
+        return HeatKernel(space, gamma, fine=one_plan)
     if isinstance(space, Grid) and space == target:
         from remblai.entropic._grid.kernel import GridKernel
 
         return GridKernel(space, gamma, dtype)
     rows, spherical = to_numpy(space.points).astype(np.float64), isinstance(space, Sphere)
     columns = rows if target is space else to_numpy(target.points).astype(np.float64)
-    if len(rows) * len(columns) <= most_stored:
+    if len(rows) * len(columns) <= _MOST_STORED // (_UNBATCHED_SHARE if one_plan else 1):
         return DenseKernel(point_costs(rows, columns, spherical), gamma, symmetric=target is space)
     from remblai.entropic._points.kernel import PointsKernel
 

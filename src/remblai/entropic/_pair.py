@@ -81,7 +81,8 @@ class Pair:
             return xp.zeros_like(self.b)
         for rung in _ladder.rungs(*self.spaces, diameter, self.blur, self.a):
             log_a, b = log_masses(rung.source.pool(self.a)), rung.target.pool(self.b)
-            goal = Goal(rung.damping(self.goal.damping, self.blur), tol=3e-3, max_iter=100)
+            # Mass left on the wrong side of a gap waits four times longer on the next rung.
+            goal = Goal(rung.damping(self.goal.damping, self.blur), tol=1e-4, max_iter=250)
             start = xp.zeros_like(b) if g is None else g
             f = _sinkhorn.solve(rung.kernel.within(goal.tol), log_a, log_masses(b), start, goal).f
             if self.reach is None:  # A constant would grow fourfold on each rung.

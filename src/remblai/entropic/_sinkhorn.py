@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from remblai._core.arrays import Array, log_masses, log_sum_exp, namespace
 from remblai._numerics.anderson import Anderson, cycle_length
+from remblai.entropic._drift import Drift
 from remblai.entropic._kernel import Kernel
 from remblai.results import Convergence
 
@@ -49,7 +50,7 @@ def solve(
     watch: Callable[[int, float], None] = lambda *_: None,
 ) -> Potentials:
     """Iterate from `g` until the target's marginal is met."""
-    xp, anderson, n_steps = namespace(g), Anderson(max_jump=5.0, memory=12), 0
+    xp, anderson, n_steps = namespace(g), _accelerator(), 0
 
     def best_f(g: Array) -> Array:
         return kernel.softmin(log_b + g) * -goal.damping
@@ -57,7 +58,13 @@ def solve(
     def best_g(f: Array) -> Array:
         return kernel.transposed.softmin(log_a + f) * -goal.damping
 
+    def gradient(g: Array) -> Array:
+        return _shortfall(log_b - g * goal.leak, (g - best_g(best_f(g))) / goal.damping)
+
+    drift = Drift(gradient)
     while True:
+        if (landing := drift.leap(n_steps, g)) is not None:
+            g, anderson = landing, _accelerator()
         f = best_f(g)
         fresh, n_steps = best_g(f), n_steps + 1
         wanted = log_b - g * goal.leak
@@ -75,16 +82,25 @@ def solve(
         g = anderson.propose(image, (image - g) * shares)
 
 
+def _accelerator() -> Anderson:
+    return Anderson(max_jump=5.0, memory=12)
+
+
 def _overshoot(old: Array, best: Array) -> Array:
     xp, change = namespace(old), best - old
     return best + xp.minimum(change, xp.log1p(xp.abs(change))) * _OVERSHOOT
 
 
-def _misplaced(wanted: Array, excess: Array) -> float:
-    """Return the largest L1 error of a marginal over its mass, from its logs and their excess."""
+def _shortfall(wanted: Array, excess: Array) -> Array:
+    """Return the shares of its mass that a marginal lacks, from its logs and their excess."""
     xp, logs = namespace(wanted), wanted - log_sum_exp(wanted, axis=-1)
-    gaps = xp.abs(xp.exp(xp.clip(logs + excess, max=100.0)) - xp.exp(logs))
-    return float(xp.max(xp.sum(gaps, axis=-1)))
+    return xp.exp(logs) - xp.exp(xp.clip(logs + excess, max=100.0))
+
+
+def _misplaced(wanted: Array, excess: Array) -> float:
+    """Return the largest L1 error of a marginal over its mass."""
+    xp = namespace(wanted)
+    return float(xp.max(xp.sum(xp.abs(_shortfall(wanted, excess)), axis=-1)))
 
 
 def _best_shift(sent: Array, received: Array, leak: float) -> Array:

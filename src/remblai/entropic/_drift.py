@@ -1,0 +1,48 @@
+"""Cut short the wait of mass that has to cross a gap.
+
+Until it crosses, the potentials on either side drift apart at a steady pace, for up to
+(gap / blur)² steps divided by its share. The residual does not change meanwhile, so Anderson's
+method sees nothing. But the dual objective is concave, and a line search finds where the wait ends.
+"""
+
+from collections.abc import Callable
+
+from remblai._core.arrays import Array, namespace
+
+_STEPS_PER_LOOK = 128
+_MOST_DOUBLINGS = 20
+
+
+class Drift:
+    """Watches potentials, given the `gradient` of the objective that their iteration raises.
+
+    `free_part` takes out of a move whatever the objective's constraints forbid.
+    """
+
+    def __init__(
+        self,
+        gradient: Callable[[Array], Array],
+        free_part: Callable[[Array], Array] = lambda move: move,
+    ) -> None:
+        self._gradient, self._free_part = gradient, free_part
+        self._earlier: Array = None
+        self._next_look = _STEPS_PER_LOOK // 2
+
+    def leap(self, n_steps: int, potentials: Array) -> Array:
+        """Return potentials much further along their drift, or None if that would not help."""
+        if n_steps < self._next_look:
+            return None
+        landing = None if self._earlier is None else self._search(potentials)
+        self._earlier = potentials if landing is None else landing
+        self._next_look = n_steps + _STEPS_PER_LOOK
+        return landing
+
+    def _search(self, potentials: Array) -> Array:
+        xp, landing = namespace(potentials), None
+        drift = self._free_part(potentials - self._earlier)
+        for doublings in range(1, _MOST_DOUBLINGS):
+            further = potentials + drift * 2**doublings
+            if not float(xp.sum(self._gradient(further) * drift)) > 0:
+                break
+            landing = further
+        return landing
