@@ -52,6 +52,27 @@ def test_the_heavy_fluid_sinks_and_the_dam_spreads():
     assert 0.9 < front < 0.6 + 2 * np.sqrt(9.81 * 0.8) * 0.3  # Ritter's front is the fastest.
 
 
+def test_a_drop_ends_as_a_puddle_and_without_friction_as_spray():
+    scene = fluid.from_shape(np.pad(np.ones((3, 3)), [(1, 6), (3, 3)]), 80)
+    liquid, bare = (fluid.simulate(scene, 2.0, n_frames=5, friction=f) for f in (None, 0))
+    depths = [np.percentile(motion.centroids[-1, :, 0], 10) for motion in (liquid, bare)]
+    assert depths[1] < 0.7 < 0.8 < depths[0]  # At rest, the puddle's top is at 0.9.
+    assert (np.diff(liquid.heat) > 0).all()
+    assert not bare.heat.any()
+
+
+@both
+def test_any_friction_keeps_momentum_and_only_takes_energy(ndim):
+    torus, rng = Grid((1,) * ndim, origin=0.5, periodic=True), np.random.default_rng(0)
+    dots = quantize(None, 60, space=torus, equal_masses=True).sites
+    densities = rng.uniform(1, 9, 60)
+    scene = fluid.Scene(dots, rng.normal(size=dots.shape), densities=densities, space=torus)
+    motion = fluid.simulate(scene, 0.5, n_frames=6, friction=1e3, tol=1e-10)
+    assert np.ptp(densities @ motion.velocities, axis=0).max() < 1e-6
+    assert (np.diff(motion.heat) > 0).all()
+    assert kinetic(motion)[-1] < 0.2 * kinetic(motion)[0]
+
+
 def test_a_uniform_stream_goes_round_a_torus():
     torus = Grid((1, 1), origin=0.5, periodic=True)
     dots = quantize(None, 50, space=torus, equal_masses=True).sites

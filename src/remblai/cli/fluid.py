@@ -31,6 +31,9 @@ def fluid(
     duration: Annotated[float | None, Option(help="By default it suits the scene.")] = None,
     frames: Annotated[int, Option(min=2, help="How many times to record.")] = 61,
     time_step: Annotated[float | None, Option(help="By default, a stable one.")] = None,
+    friction: Annotated[
+        float | None, Option(min=0, help="Between particles. 0.3 with a free surface, else 0.")
+    ] = None,
     surrounding: Annotated[
         float, Option(min=0, help="The density around a shape, relative to it. 0 is a void.")
     ] = 0.0,
@@ -59,7 +62,11 @@ def fluid(
     else:
         start = getattr(remblai.apps.fluid, name.replace("-", "_"))(particles, ndim, rng=seed)
     motion = remblai.apps.fluid.simulate(
-        start, duration, n_frames=frames, time_step=time_step, **options.given(tol=tol)
+        start,
+        duration,
+        n_frames=frames,
+        time_step=time_step,
+        **options.given(friction=friction, tol=tol),
     )
     motion.save(trajectories)
     if output != trajectories:
@@ -74,6 +81,7 @@ def fluid(
         volume_error=motion.volume_error,
         times=motion.times,
         energies=motion.energies,
+        heat=motion.heat,
         output=output,
         trajectories=trajectories,
     )

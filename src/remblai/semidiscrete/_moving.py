@@ -3,6 +3,7 @@
 import numpy as np
 
 from remblai._core.errors import ConvergenceError, InputError
+from remblai.semidiscrete._cells.storage import WALL
 from remblai.semidiscrete._multiscale import solve
 from remblai.semidiscrete._newton import cost
 from remblai.semidiscrete._region import check_count, region_of, working_points
@@ -55,3 +56,11 @@ class MovingCells:
         self.pulls = pulls.take(self._roster.cells, axis=0)
         self.cost = cost(self._diagram) * region.unit**2 / self._share
         self.worst_error = max(self.worst_error, error)
+
+    def touching(self) -> np.ndarray:
+        """Return each pair of sites whose cells touch, shaped (2, pairs)."""
+        assert self._diagram is not None
+        cells, facets = self._diagram.listed_facets()
+        others = self._diagram.adjacency.labels[facets]
+        kept = (cells < others) & (others != WALL) & (self._diagram.facets[-1, facets] > 0)
+        return self._roster.leaders[np.stack([cells[kept], others[kept]])]

@@ -12,12 +12,14 @@ import numpy as np
 from remblai._core import checks
 from remblai._core.errors import InputError
 from remblai._core.progress import progress
+from remblai.apps.fluid._friction import rubbed
 from remblai.apps.fluid._motion import Motion
 from remblai.apps.fluid._scenes import Scene
 from remblai.semidiscrete._moving import MovingCells
 
 _SMOOTH_SLACK, _INTERFACE_SLACK = 0.3, 0.8
 _USUAL_STEP, _LONGEST_STEP = 0.4, 1.0  # In responses.
+_SURFACE_FRICTION = 0.3
 _MOST_STEPS = 10**7
 _MOST_RECORDED = 2**28
 
@@ -29,6 +31,7 @@ def simulate(
     n_frames: int = 61,
     time_step: float | None = None,
     response: float | None = None,
+    friction: float | None = None,
     tol: float = 1e-6,
 ) -> Motion:
     """Let a scene flow, and record it at evenly spaced times from zero to `duration`.
@@ -43,6 +46,9 @@ def simulate(
     response
         The time in which a particle's spring acts. A shorter one is stiffer and more viscous.
         By default it suits the flow's speed and the particles' spacing.
+    friction
+        The share of their closing speed that touching particles trade in one `response`. By
+        default 0.3 with a free surface, which it holds together, and else none.
     tol
         The largest relative error of a particle's volume.
 
@@ -59,12 +65,15 @@ def simulate(
         raise InputError(
             f"n_frames × particles × axes is over {_MOST_RECORDED:,}; record fewer frames"
         )
+    friction = _SURFACE_FRICTION * (scene.share < 1) if friction is None else friction
+    friction = checks.positive(friction, "friction") if friction != 0 else 0.0
     times, response, steps_per_frame = _schedule(scene, duration, n_frames, time_step, response)
     time_step, masses = times[1] / steps_per_frame, scene.densities[:, None] / scene.densities.min()
 
     positions, velocities = scene.positions.copy(), scene.velocities.copy()
     cells = MovingCells(positions, scene.space, scene.share, tol)
-    record, energies = np.empty((3, n_frames, *positions.shape)), np.empty(n_frames)
+    record, (energies, heat) = np.empty((3, n_frames, *positions.shape)), np.zeros((2, n_frames))
+    traded = friction * time_step / response
 
     def kick() -> np.ndarray:
         return time_step / 2 * (cells.pulls / (masses * response**2) + scene.gravity)
@@ -76,11 +85,15 @@ def simulate(
                 positions += time_step * velocities
                 cells.move(positions)
                 velocities += kick()
+                if friction:
+                    slowed = rubbed(scene, positions, velocities, cells.touching(), traded)
+                    heat[frame:] += (masses * (velocities**2 - slowed**2)).sum() / (2 * len(masses))
+                    velocities = slowed
                 bar.update(frame - 1 + step / steps_per_frame)
             record[:, frame] = positions, velocities, positions + cells.pulls
             fallen = (positions - scene.positions) * scene.gravity
             motion = (masses * (velocities**2 / 2 - fallen)).sum(axis=1).mean()
-            energies[frame] = motion + cells.cost / (2 * response**2)
+            energies[frame] = motion + cells.cost / (2 * response**2) + heat[frame]
     n_steps = steps_per_frame * (n_frames - 1)
     paths, speeds, centroids = record
     return Motion(
@@ -89,6 +102,7 @@ def simulate(
         speeds,
         centroids,
         energies,
+        heat,
         cells.worst_error,
         time_step,
         response,

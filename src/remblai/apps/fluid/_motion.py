@@ -28,8 +28,10 @@ class Motion(Result):
         Shaped (times, particles, axes). The centroids are those of the particles' cells, which
         stay in the box and evenly spread. Periodic axes are not wrapped.
     energies
-        The mean of the kinetic, gravitational and spring energies, with the lightest particle's
-        mass as one. The scheme conserves it as the time step goes to zero.
+        The mean of the kinetic, gravitational and spring energies and of the heat, with the
+        lightest particle's mass as one. The scheme conserves it as the time step goes to zero.
+    heat
+        The part of that which friction has taken so far.
     volume_error
         The largest relative error of a particle's volume at any step.
     """
@@ -39,6 +41,7 @@ class Motion(Result):
     velocities: np.ndarray
     centroids: np.ndarray
     energies: np.ndarray
+    heat: np.ndarray
     volume_error: float
     time_step: float
     response: float
