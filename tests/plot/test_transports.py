@@ -21,6 +21,15 @@ def test_arrows_on_an_image_show_the_shift(solve, most_dense, monkeypatch):
     assert target.images[0].get_array()[10:14, 20:24].sum() == pytest.approx(1, abs=0.01)
 
 
+def test_a_large_blurred_plan_shows_the_target_itself(monkeypatch):
+    monkeypatch.setattr(transports, "_MOST_DENSE", 0)
+    source, target = np.random.default_rng(0).random((2, 12, 16))
+    drawn = plot.transport(entropic.transport(source, target, blur=2)).axes[1].images[0]
+    np.testing.assert_allclose(drawn.get_array(), target / target.sum(), atol=1e-5)
+    figure = plot.transport(entropic.transport(Cloud(source[:, :2]), Cloud(target[:, :2]), blur=1))
+    np.testing.assert_allclose(figure.axes[0].lines[1].get_xydata(), target[:, :2])
+
+
 def test_points_are_joined_to_their_partners():
     result = exact.transport(Cloud([[0, 0], [0, 5]]), Cloud([[1, 5], [1, 0]]))
     segments = plot.transport(result).axes[0].collections[0].get_segments()

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -25,11 +25,13 @@ _MOST_NAMES = 40
 
 
 class _Moves(NamedTuple):
-    """Masses, and the points that they leave and reach."""
+    """Masses and the points that they leave and reach, then the target's own points and masses."""
 
     starts: np.ndarray
     ends: np.ndarray
     masses: np.ndarray
+    targets: np.ndarray
+    received: np.ndarray
 
 
 def transport(result: Transport) -> Figure:
@@ -72,13 +74,24 @@ def _moves(result: Transport) -> _Moves:
         for space, count in zip(result.spaces, plan.shape, strict=True)
     )
     if isinstance(plan, SparsePlan):
-        return _Moves(x[plan.rows], y[plan.columns], plan.masses)
+        received = np.bincount(plan.columns, plan.masses, len(y))
+        return _Moves(x[plan.rows], y[plan.columns], plan.masses, y, received)
     if math.prod(plan.shape) <= _MOST_DENSE or isinstance(result.spaces[0], CostMatrix):
         dense = to_numpy(plan.to_dense())
         rows, columns = np.nonzero(dense > 1e-4 * dense.max())
-        return _Moves(x[rows], y[columns], dense[rows, columns])
+        return _Moves(x[rows], y[columns], dense[rows, columns], y, dense.sum(axis=0))
     sent = to_numpy(plan.apply(np.ones(len(y))))  # A large blurred plan is shown by its mean map.
-    return _Moves(x, to_numpy(result.map).reshape(x.shape), sent)
+    received = to_numpy(cast(Any, plan).transposed().apply(np.ones(len(x))))
+    return _Moves(x, to_numpy(result.map).reshape(x.shape), sent, y, received)
+
+
+def _sides(moves: _Moves) -> list[tuple[str, np.ndarray, np.ndarray]]:
+    """Return the name, points and masses of the source and of the target."""
+    full = moves.received > 0
+    return [
+        ("source", moves.starts, moves.masses),
+        ("target", moves.targets[full], moves.received[full]),
+    ]
 
 
 def _sample(masses: np.ndarray, count: int) -> np.ndarray:
@@ -96,9 +109,9 @@ def _as_matrix(moves: _Moves, is_indexed: bool) -> Figure:
     shown = _sample(moves.masses, _MOST_DOTS)
     sizes = 30 * moves.masses[shown] / moves.masses.max()
     axes["plan"].scatter(moves.ends[shown], moves.starts[shown], sizes, "black", linewidths=0)
-    for name, places in ("source", moves.starts), ("target", moves.ends):
+    for name, places, loads in _sides(moves):
         cells, index = np.unique(places, return_inverse=True)
-        masses = np.bincount(index.ravel(), moves.masses)
+        masses = np.bincount(index.ravel(), loads)
         shown, label = _sample(masses, _MOST_LINES), f"{name} cell" if is_indexed else name
         if name == "source":
             axes[name].hlines(cells[shown], 0, masses[shown], "C0")
@@ -119,11 +132,10 @@ def _as_images(moves: _Moves, source: Grid, target: Grid) -> Figure:
     ends = ((moves.ends - target.origin) / target.spacing)[:, kept]
     figure = Figure(figsize=(10, 5), layout="constrained")
     left, right = figure.subplots(1, 2)
-    for axes, name, cells, grid in (
-        (left, "source", starts, source),
-        (right, "target", ends, target),
-    ):
-        image = _binned(np.rint(cells), moves.masses, np.take(grid.shape, kept))
+    for axes, grid, side in zip((left, right), (source, target), _sides(moves), strict=True):
+        name, points, masses = side
+        cells = np.rint((points - grid.origin) / grid.spacing)[:, kept]
+        image = _binned(cells, masses, np.take(grid.shape, kept))
         panels.draw(axes, image, panels.mass_scale(image))
         axes.set(title=name, aspect=grid.spacing[kept[0]] / grid.spacing[kept[1]])
     sides, steps = np.take(source.shape, kept), ends - starts
@@ -155,7 +167,8 @@ def _arrows(
 
 
 def _as_lines(moves: _Moves, is_round: bool) -> Figure:
-    starts, ends = (_map_view(x) if is_round else x[:, :2] for x in (moves.starts, moves.ends))
+    view = _map_view if is_round else lambda points: points[:, :2]
+    starts, ends = view(moves.starts), view(moves.ends)
     figure = Figure(figsize=(10, 5.5) if is_round else (7, 7), layout="constrained")
     axes = figure.subplots()
     shown = _sample(moves.masses, _MOST_LINES)
@@ -165,10 +178,10 @@ def _as_lines(moves: _Moves, is_round: bool) -> Figure:
     strengths = 0.1 + 0.5 * moves.masses[shown] / moves.masses.max()
     segments = list(np.stack((starts[shown], ends[shown]), axis=1))
     axes.add_collection(LineCollection(segments, colors="grey", linewidths=strengths, zorder=0))
-    shown = _sample(moves.masses, _MOST_DOTS)
-    size = float(np.clip(150 / len(shown) ** 0.5, 2, 8))
-    for name, points in ("source", starts), ("target", ends):
-        axes.plot(*points[shown].T, ".", markersize=size, markeredgewidth=0, label=name)
+    size = float(np.clip(150 / np.count_nonzero(moves.masses) ** 0.5, 2, 8))
+    for name, points, masses in _sides(moves):
+        dots = view(points[_sample(masses, _MOST_DOTS)])
+        axes.plot(*dots.T, ".", markersize=size, markeredgewidth=0, label=name)
     axes.set_aspect("equal", "datalim")
     axes.legend(loc="upper right", markerscale=10 / size)
     return figure
