@@ -16,7 +16,8 @@ images = [
     np.exp(-((x - centre) ** 2 + (y - centre) ** 2) / (2 * width**2))
     for centre, width in zip(rng.uniform(14, 34, 20), rng.uniform(2, 4.5, 20), strict=True)
 ]
-reference = np.exp(-((x - 24) ** 2 + (y - 24) ** 2) / 98)
+# A wide reference sends many cells to each pixel, so its grid does not show as moiré.
+reference = np.exp(-((x - 24) ** 2 + (y - 24) ** 2) / 300)
 pca = PCA(2).fit(tangent.embed(images, reference))
 
 figure = Figure(figsize=(10, 4.4), layout="constrained")

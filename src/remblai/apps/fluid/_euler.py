@@ -48,7 +48,7 @@ def simulate(
         By default it suits the flow's speed and the particles' spacing.
     friction
         The share of their closing speed that touching particles trade in one `response`. By
-        default 0.3 with a free surface, which it holds together, and else none.
+        default 0.3 with a free surface, which would boil away without it, and else none.
     tol
         The largest relative error of a particle's volume.
 
