@@ -33,7 +33,7 @@ def test_transport_on_a_folded_sheet_goes_along_the_surface():
 
 
 def test_the_divergence_is_near_the_squared_shift():
-    assert entropic.divergence(*BUMPS, space=SHEET) == pytest.approx(0.4**2, rel=0.15)
+    assert entropic.divergence(*BUMPS, space=SHEET) == pytest.approx(0.4**2, rel=0.05)
 
 
 @pytest.mark.parametrize("options", [{}, {"sharpen": True}])

@@ -87,3 +87,13 @@ def test_results_stay_on_a_strict_device():
     assert float(found.cost) == pytest.approx(entropic.transport(*images, blur=1.0).cost)
     expected = entropic.barycenter(images, blur=1.0, debias=False).masses
     assert float(array_api_strict.max(mean)) == pytest.approx(expected.max(), rel=1e-3)
+
+
+def test_lists_may_mix_tensors_with_arrays_and_numbers(tensor):
+    first, second = blob((12,), (3,), 1.5), blob((12,), (8,), 1.5)
+
+    def centre(masses, weight):
+        found = entropic.barycenter([masses, second], [weight, 0.7], debias=False, tol=1e-9).masses
+        return found @ torch.arange(12).to(found)
+
+    assert_slopes(centre, tensor(first), tensor(np.array(0.3)))

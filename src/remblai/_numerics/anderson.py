@@ -30,14 +30,15 @@ class Anderson:
         self._last: tuple[Array, Array] | None = None
         self._changes: list[tuple[Array, Array]] = []
         self._gram = np.empty((0, 0))
-        self._least = math.inf
+        self._least, self._has_jumped = math.inf, False
 
     def propose(self, image: Array, residual: Array) -> Array:
         """Take g(x) and a weighted g(x) − x for the last proposal x, and return the next."""
         xp, flat = namespace(image), namespace(image).reshape(residual, (-1,))
         size = math.sqrt(xp.vecdot(flat, flat))
-        if self._last is not None and self._changes and not size <= _TOLERATED_GROWTH * self._least:
-            safe, self._last, self._changes, self._least = self._last[0], None, [], math.inf
+        if self._last and self._has_jumped and not size <= _TOLERATED_GROWTH * self._least:
+            safe, self._last, self._changes = self._last[0], None, []
+            self._least, self._has_jumped = math.inf, False
             return safe
         remembered = bool(self._last and size) and self._remember(image, flat)
         self._last, self._least = (image, flat), min(self._least, size)
@@ -49,6 +50,10 @@ class Anderson:
         shares = np.linalg.solve(self._gram + 1e-6 * np.eye(len(pulls)), pulls)
         moves = zip(shares * size, self._changes, strict=True)
         jump = sum(move * float(share) for share, (move, _) in moves)
+        # The oldest pair goes now, so that the steps until the next call have its room.
+        room = min(self._memory, _MOST_VALUES // flat.shape[0] // 2)
+        del self._changes[: max(0, len(self._changes) + 1 - room)]
+        self._has_jumped = True
         return image - xp.clip(jump, -self._max_jump, self._max_jump)
 
     def _remember(self, image: Array, residual: Array) -> bool:
@@ -59,8 +64,6 @@ class Anderson:
         length = math.sqrt(xp.vecdot(change, change))
         if not (0 < length < math.inf and float(xp.max(xp.abs(move))) < 1e30 * length):
             return False
-        room = max(1, min(self._memory, _MOST_VALUES // change.shape[0] // 2))
-        self._changes = self._changes[max(0, len(self._changes) + 1 - room) :]
         kept = len(self._changes)
         self._changes.append(
             (xp.astype(move / length, xp.float32), xp.astype(change / length, xp.float32))

@@ -122,11 +122,13 @@ def barycenter(
 
 
 def _stacked(values: Any) -> Any:
-    """Turn a list of tensors of one shape into a tensor."""
-    if isinstance(values, list | tuple) and values and all(map(is_foreign, values)):
-        alike = len({tuple(value.shape) for value in values}) == 1
-        return namespace(values[0]).stack(list(values)) if alike else list(map(to_numpy, values))
-    return values
+    """Turn a list of one shape that holds a tensor into a tensor, keeping its gradients."""
+    if not (isinstance(values, list | tuple) and any(map(is_foreign, values))):
+        return values
+    model = _tensors.models([value for value in values if is_foreign(value)])[1]
+    parts = [v if is_foreign(v) else like(checks.real_array(v, "an entry"), model) for v in values]
+    alike = len({tuple(part.shape) for part in parts}) == 1
+    return namespace(model).stack(parts) if alike else list(map(to_numpy, parts))
 
 
 def _space_and_shape(space: Space | None, shape: tuple[int, ...]) -> tuple[Any, tuple[int, ...]]:

@@ -9,12 +9,13 @@ from remblai._core.errors import InputError
 from remblai._core.threads import serial_blas
 from remblai.entropic import _sinkhorn, _tensors
 from remblai.entropic._kernel import Kernel
-from remblai.entropic._kernels import solver_kernel
+from remblai.entropic._kernels import default_blur, solver_kernel
 from remblai.entropic._pair import Pair, pair, require
 from remblai.entropic._plan import ScaledKernel
 from remblai.entropic._sinkhorn import Potentials
 from remblai.spaces.cloud import Cloud
 from remblai.spaces.cost_matrix import CostMatrix
+from remblai.spaces.mesh import Mesh
 from remblai.spaces.resolve import Space
 from remblai.spaces.sphere import Sphere
 
@@ -43,6 +44,9 @@ def divergence(
     """
     if isinstance(space, CostMatrix) and space.costs.shape[0] != space.size:
         raise InputError("a divergence needs each measure's cost to itself; give a square matrix")
+    if blur is None and isinstance(space, Mesh):
+        # The blur's spread cancels here, whereas the error of heat's heavy tails does not.
+        blur = max(default_blur(space), space.diameter / 9)
     problem = pair(source, target, space, blur, reach, tol, max_iter)
     with serial_blas(), np.errstate(over="ignore", invalid="ignore"):
         kernels = _own_kernels(problem)
