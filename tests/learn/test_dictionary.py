@@ -171,3 +171,30 @@ def test_a_refused_refit_leaves_the_fitted_model_as_it_was():
     with pytest.raises(remblai.InputError):
         model.fit(PULSES, atoms=IMAGES[:2])
     assert error_of(model, IMAGES) == before
+
+
+@pytest.mark.parametrize("given", [["atoms"], ["weights"], ["atoms", "weights"]], ids="+".join)
+def test_a_symmetric_start_does_not_keep_the_atoms_equal(given):
+    uniform = {"atoms": np.ones((2, 12, 14)), "weights": np.ones((6, 2))}
+    model = WassersteinDictionary(max_iter=60).fit(IMAGES, **{key: uniform[key] for key in given})
+    one_atom = ((IMAGES - IMAGES.mean(axis=0)) ** 2).sum() / 2
+    assert model.reconstruction_err_ < 0.02 * one_atom
+
+
+def test_a_callback_that_returns_a_count_does_not_stop_the_fit():
+    model = WassersteinDictionary(max_iter=3, callback=lambda best: len(repr(best)))
+    assert model.fit(PULSES).n_iter_ == 3
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"callback": 3}, "callback must"),
+        ({"random_state": -1}, "random_state must"),
+        ({"checkpoint": "."}, "is a folder"),
+        ({"n_components": 10**6}, "over the limit"),
+    ],
+)
+def test_unusable_settings_are_named(settings, message):
+    with pytest.raises(remblai.InputError, match=message):
+        WassersteinDictionary(**settings).fit(PULSES)

@@ -115,3 +115,20 @@ def test_a_large_stack_stays_in_its_files_and_reads_the_same(names, tmp_path, mo
     assert lazy.clipped == pytest.approx(whole.clipped)
     with pytest.raises(InputError, match="#7 has 1 blank"):
         io.open_stack(paths)
+
+
+def test_data_that_arrive_one_by_one_do_not_ruin_a_good_start():
+    images = np.stack([blob((14, 18), (7, x), 1.2 + x / 12) for x in np.linspace(4, 13, 7)])
+    model = WassersteinDictionary(n_steps=12).partial_fit(images)
+    first = model.score(images)
+    for index in range(100):
+        model.partial_fit(images[[index % 7]])
+    assert model.score(images) > first
+
+
+def test_partial_fit_refuses_too_few_first_data_and_another_number_of_atoms():
+    with pytest.raises(InputError, match="too few to start"):
+        WassersteinDictionary().partial_fit(NOISY[:1])
+    model = WassersteinDictionary(n_steps=2).partial_fit(NOISY[:2])
+    with pytest.raises(InputError, match="n_components was 2"):
+        model.set_params(n_components=3).partial_fit(NOISY)

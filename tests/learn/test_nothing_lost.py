@@ -1,5 +1,6 @@
 import errno
 import multiprocessing
+import os
 import signal
 import subprocess
 import sys
@@ -95,6 +96,36 @@ def test_by_default_only_a_long_fit_is_kept_and_only_until_it_ends(cache_folder,
     model.set_params(callback=callback).fit(DATA)
     assert seen[0].iteration == 4
     assert not list(cache_folder.rglob("*.npz"))
+
+
+def test_a_cached_fit_is_not_handed_to_one_with_another_mask_or_callback(monkeypatch):
+    monkeypatch.setattr("remblai.learn._checkpoint._INTERVAL", 0)
+    observed = DATA > 1e-3
+    model = WassersteinDictionary(callback=interrupter(3)[0], **QUICK)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(DATA * observed)
+    callback, seen = interrupter(0)
+    model.set_params(callback=callback).fit(DATA * observed, mask=observed)
+    assert seen[0].iteration == 1
+    assert model.set_params(callback=lambda _: True).fit(DATA * observed).n_iter_ == 1
+
+
+def test_the_cache_drops_its_oldest_files_when_it_is_full(cache_folder, monkeypatch):
+    monkeypatch.setattr("remblai.learn._checkpoint._INTERVAL", 0)
+    monkeypatch.setattr("remblai.learn._checkpoint._MOST_BYTES", 2_500_000)
+    (folder := cache_folder / "remblai" / "fits").mkdir(parents=True)
+    for hours in (1, 2, 3, 4):
+        (folder / f"{hours}.npz").write_bytes(bytes(10**6))
+        os.utime(folder / f"{hours}.npz", (time.time() - 3600 * hours,) * 2)
+    WassersteinDictionary(**QUICK).fit(DATA)
+    assert sorted(file.stem for file in folder.iterdir()) == ["1", "2"]
+
+
+def test_a_cache_that_cannot_be_made_only_warns(cache_folder, monkeypatch):
+    monkeypatch.setattr("remblai.learn._checkpoint._INTERVAL", 0)
+    cache_folder.write_text("a file where the folder would be")
+    with pytest.warns(UserWarning, match="cannot write the checkpoint"):
+        assert WassersteinDictionary(**QUICK).fit(DATA).n_iter_ == 6
 
 
 def test_a_full_disk_spares_the_last_checkpoint_and_the_fit(tmp_path, monkeypatch):

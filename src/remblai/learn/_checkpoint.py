@@ -22,7 +22,8 @@ from remblai.results import Convergence
 
 _INTERVAL = 10.0
 """The fewest seconds between two checkpoints."""
-_STALE = 30 * 86400
+_STALE, _IN_USE, _MOST_BYTES = 30 * 86400, 600, 2**31
+"""The cache keeps no file older than the first, and of those older than the second, this much."""
 _STATE = "state_"
 
 
@@ -38,20 +39,23 @@ class Checkpoint:
     """The file of the fit with this `identity`, a mapping of all that decides its result.
 
     `where` is a path, False for none, or True for a file in the user's cache that only a long
-    fit writes, and that is removed once the fit ends.
+    fit writes, and that is removed once the fit ends. Nobody asked to resume that one, so it serves
+    only a fit with the same `callback`: another might have ended the run sooner.
     """
 
-    def __init__(self, where: Any, identity: Mapping[str, Any]) -> None:
+    def __init__(self, where: Any, identity: Mapping[str, Any], callback: Any) -> None:
         text = json.dumps(identity, sort_keys=True, default=lambda value: value.tolist())
         self._identity, self._cached = json.loads(text), where is True
         self._due, self._is_long = time.monotonic() + _INTERVAL, False
         if self._cached:
-            cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser()
-            where = cache / "remblai" / "fits" / f"{digest(np.array(text))}.npz"
+            watcher = getattr(callback, "__qualname__", type(callback).__qualname__)
+            where = _in_cache(f"{digest(np.array([text, watcher]))}.npz")
         elif where and not isinstance(where, str | os.PathLike):
             raise InputError(f"checkpoint must be a path, True or False, not {where!r}")
         elif where and not Path(where).resolve().parent.is_dir():
             raise InputError(f"checkpoint {where} is in a folder that does not exist")
+        elif where and Path(where).is_dir():
+            raise InputError(f"checkpoint {where} is a folder; name a file")
         self._path = Path(where) if where else None
 
     def load(self) -> Stage | None:
@@ -100,7 +104,9 @@ class Checkpoint:
                 _tidy(self._path.parent)
             _model_file.write(model(stage), self._path, {"fit": fit}, arrays)
         except OSError as fault:
-            warnings.warn(f"cannot write the checkpoint {self._path}: {fault}", stacklevel=1)
+            # Without the draft's random name the text repeats, so that Python shows it once.
+            reason = fault.strerror or fault
+            warnings.warn(f"cannot write the checkpoint {self._path}: {reason}", stacklevel=1)
         ended = time.monotonic()
         self._due, self._is_long = ended + max(_INTERVAL, 20 * (ended - started)), True
 
@@ -111,10 +117,24 @@ class Checkpoint:
                 self._path.unlink()
 
 
+def _in_cache(name: str) -> Path | None:
+    """Return a path in the user's cache, unless the user has no home."""
+    try:
+        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    except RuntimeError:
+        return None
+    return cache / "remblai" / "fits" / name
+
+
 def _tidy(folder: Path) -> None:
-    """Make the folder, and clear it of fits that nobody came back to."""
+    """Make the folder, and clear it of the oldest fits that nobody came back to."""
     folder.mkdir(parents=True, exist_ok=True)
+    files, total = [], 0
     for file in folder.glob("*.npz"):
-        with suppress(OSError):
-            if file.stat().st_mtime < time.time() - _STALE:
+        with suppress(OSError):  # Another fit may be tidying too.
+            files.append((time.time() - file.stat().st_mtime, file.stat().st_size, file))
+    for age, size, file in sorted(files):
+        total += size
+        if age > _STALE or (age > _IN_USE and total > _MOST_BYTES):
+            with suppress(OSError):
                 file.unlink()

@@ -10,8 +10,8 @@ from remblai._core.arrays import Array, namespace
 from remblai._core.threads import serial_blas
 from remblai.learn._coordinates import Basis
 from remblai.learn._devices import homed, workplace
-from remblai.learn._fitted import HistogramTransformer, with_empty_rows
 from remblai.learn._histograms import Histograms, fixed_space
+from remblai.learn._transformer import HistogramTransformer, with_empty_rows
 from remblai.learn._validation import estimator_data
 from remblai.spaces.resolve import Space
 
@@ -57,15 +57,6 @@ class WassersteinCoder(HistogramTransformer):
     def fit_transform(self, X: Any, y: Any = None, mask: Any = None) -> Array:
         """Return what `transform` does."""
         return self.fit(X, y, mask).transform(X, mask)
-
-    def transform(self, X: Any, mask: Any = None) -> Array:
-        """Return each datum's weights, shaped (n, n_atoms). `mask` is True where observed."""
-        return self._explain(X, mask)[0]
-
-    def score(self, X: Any, y: Any = None, mask: Any = None) -> float:
-        """Return minus the mean loss of the data's reconstructions, so that higher is better."""
-        weights, error = self._explain(X, mask)
-        return -error / weights.shape[0]
 
     def inverse_transform(self, X: Any) -> Array:
         """Return the barycenter for each row of weights, in the shape of an atom."""

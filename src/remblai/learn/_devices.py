@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from remblai._core.arrays import Array, is_foreign, namespace, to_numpy
+from remblai._core.arrays import Array, is_foreign, like, namespace, to_numpy
 from remblai._core.errors import InputError
 from remblai._core.extras import import_extra
 
@@ -46,12 +46,12 @@ def _torch_model(device: Any, single: bool) -> Array:
 
 
 def placed(values: Array, model: Array) -> Array:
-    """Return `values` in the library, type and device of `model`."""
+    """Return `values` as a constant `like` the model, by way of the host if libraries differ."""
     if isinstance(model, np.ndarray) or type(values) is not type(model):
         values = to_numpy(values)
     elif hasattr(values, "detach"):
-        return values.detach().to(model)
-    return namespace(model).asarray(values, dtype=model.dtype, device=model.device)
+        values = values.detach()
+    return like(values, model)
 
 
 def homed(values: Array, dtype: np.dtype, *given: Any) -> Array:

@@ -1,6 +1,5 @@
 """Wasserstein dictionary learning (Schmitz et al. 2018) as a scikit-learn transformer."""
 
-import numbers
 import os
 from collections.abc import Callable
 from functools import partial
@@ -9,19 +8,19 @@ from typing import Any, Self
 import numpy as np
 
 from remblai import __version__
-from remblai._core import checks
 from remblai._core.arrays import Array, namespace
 from remblai._core.errors import InputError
 from remblai.learn import _model_file, _online, _sketch
 from remblai.learn._checkpoint import Checkpoint, digest
-from remblai.learn._devices import homed, placed
+from remblai.learn._devices import homed, host
 from remblai.learn._fit import Descent, Snapshot
-from remblai.learn._fitted import FittedDictionary, with_empty_rows
+from remblai.learn._fitted import FittedDictionary
 from remblai.learn._histograms import Histograms, fixed_space
 from remblai.learn._problem import Problem
 from remblai.learn._start import Start, choose_start, sample_rows
 from remblai.learn._training import Run, Schedule, Stage, train
-from remblai.learn._validation import given_start, is_from_files
+from remblai.learn._transformer import with_empty_rows
+from remblai.learn._validation import check_settings, check_size, given_start, is_from_files
 from remblai.results import Convergence
 from remblai.spaces.resolve import Space, histogram_space
 
@@ -144,12 +143,14 @@ class WassersteinDictionary(FittedDictionary):
     def partial_fit(self, X: Any, y: Any = None, atoms: Any = None, mask: Any = None) -> Self:
         """Learn from more data, in batches of `batch_size` or else 32. `y` is ignored.
 
-        The first call sets the scales and the start, from `atoms` if given. `weights_`, which are
-        rough, and `reconstruction_err_` are of this call's data.
+        The first call sets the scales and the start, so it needs `atoms` or at least as many data.
+        `weights_`, which are rough, and `reconstruction_err_` are of this call's data.
         """
         fresh, draft = not self.__sklearn_is_fitted__(), self._draft()
         if self.scheduler is not None:
             raise InputError("partial_fit runs on one machine; leave out scheduler, or use fit")
+        if not fresh and self.n_components != self._n_features_out:
+            raise InputError(f"n_components was {self._n_features_out}; use fit to change it")
         draft.__dict__.update(vars(self))
         with draft._reading(X, mask, self.n_components, reset=fresh, local=True) as data:
             if not len(data):
@@ -157,6 +158,11 @@ class WassersteinDictionary(FittedDictionary):
             problem = draft._prepare(data, X) if fresh else draft._problem(data, X)
             histogram_space(draft.space_, data.shape, "each datum")
             if fresh:
+                if atoms is None and len(data) < self.n_components:
+                    raise InputError(
+                        f"X has {len(data)} sample(s), too few to start {self.n_components} atoms "
+                        "from; give the first partial_fit more, or give atoms"
+                    )
                 given = given_start(atoms, None, data, draft.space_, self.n_components)
                 first = choose_start(problem, self.n_components, *given, None).atoms
                 state, shape = _online.begin(first), (-1, *data.shape)
@@ -174,14 +180,7 @@ class WassersteinDictionary(FittedDictionary):
 
     def _draft(self) -> Self:
         """Return a checked copy to fit, so that a refused fit leaves an earlier model whole."""
-        if not isinstance(self.tol, numbers.Real) or not 0 <= float(self.tol) < 1:
-            raise InputError(f"tol must be a number from 0 to 1, not {self.tol!r}")
-        optional = "max_iter", "batch_size", "warm_steps"
-        given = [name for name in optional if getattr(self, name) is not None]
-        for name in ("n_components", "n_init", *given):
-            checks.whole_number(getattr(self, name), name)
-        if sum(way is not None for way in (self.batch_size, self.warm_steps, self.scheduler)) > 1:
-            raise InputError("give at most one of batch_size, warm_steps and scheduler")
+        check_settings(self)
         return type(self)(**self.get_params(deep=False))
 
     def _take_over(self, draft: Self) -> Self:
@@ -197,6 +196,7 @@ class WassersteinDictionary(FittedDictionary):
         if is_from_files(X):
             space, self.ink_, self.affine_ = space or X.space, X.ink, X.affine
         self.space_ = fixed_space(space, data.shape, "each datum")
+        check_size(self.n_components, data.n_cells)
         sample = data[sample_rows(data, self.n_components)]
         self.blur_, depth = _sketch.default_scales(self.space_, sample, self.blur)
         self.n_steps_ = depth if self.n_steps is None else self.n_steps
@@ -212,7 +212,8 @@ class WassersteinDictionary(FittedDictionary):
             "random_state": seed if self.n_init > 1 or self.batch_size else None,
             "version": __version__,
         }
-        checkpoint, adopt = Checkpoint(self.checkpoint, identity), partial(self._adopt, problem, X)
+        checkpoint = Checkpoint(self.checkpoint, identity, self.callback)
+        adopt = partial(self._adopt, problem, X)
         stage = saved = checkpoint.load()
         try:
             for stage in train(self._schedule(problem, given, seed), saved, self.callback):
@@ -242,7 +243,7 @@ class WassersteinDictionary(FittedDictionary):
 
     def _adopt(self, problem: Problem, X: Any, stage: Stage) -> Self:
         """Become the best model of a stage, with the weights that its run had reached."""
-        data, weights = problem.data, placed(stage.best.weights, np.empty(0))
+        data, weights = problem.data, host(stage.best.weights)
         weights = with_empty_rows(weights, data) if len(weights) == len(data) else weights
         self.weights_, self.reconstruction_err_ = homed(weights, data.dtype, X), stage.best.error
         self.convergence_, self.n_iter_ = stage.convergence, stage.convergence.iterations

@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from remblai._core import checks
@@ -21,55 +20,22 @@ from remblai.learn._devices import HOST, homed, placed, workplace
 from remblai.learn._encode import encode, joined
 from remblai.learn._histograms import Histograms
 from remblai.learn._problem import Problem, Setup
+from remblai.learn._transformer import HistogramTransformer, with_empty_rows
 from remblai.learn._validation import estimator_data
 from remblai.results import Convergence
 from remblai.spaces.resolve import histogram_space
 
 
-class HistogramTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
-    """A scikit-learn transformer from histograms to the weights of its `components_`."""
-
-    components_: Array
-
-    @property
-    def _n_features_out(self) -> int:
-        return int(self.components_.shape[0])
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "components_")
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.positive_only = tags.input_tags.three_d_array = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
-
-
-def with_empty_rows(weights: np.ndarray, data: Histograms) -> np.ndarray:
-    """Return weights for all the rows given, equal ones for those that were left out."""
-    whole = np.full((data.n_given, weights.shape[1]), 1 / weights.shape[1])
-    whole[data.kept] = weights
-    return whole
-
-
 class FittedDictionary(HistogramTransformer):
     """The half of `WassersteinDictionary` that a loaded model needs."""
 
+    components_: Array
     weights_: Array
     reconstruction_err_: float
     space_: Any
     blur_: float
     n_steps_: int
     convergence_: Convergence
-
-    def transform(self, X: Any, mask: Any = None) -> Array:
-        """Return each datum's weights, shaped (n, n_components)."""
-        return self._explain(X, mask)[0]
-
-    def score(self, X: Any, y: Any = None, mask: Any = None) -> float:
-        """Return minus the mean loss of the data's reconstructions, so that higher is better."""
-        weights, error = self._explain(X, mask)
-        return -error / weights.shape[0]
 
     def inverse_transform(self, X: Any) -> Array:
         """Return the barycenter for each row of weights, in the fitted shape."""
@@ -88,6 +54,13 @@ class FittedDictionary(HistogramTransformer):
         """Write the model to an ``.npz`` file, whole or not at all. `learn.load` reads it."""
         check_is_fitted(self)
         _model_file.write(self, path)
+
+    @property
+    def _n_features_out(self) -> int:
+        return int(self.components_.shape[0])
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "components_")
 
     def _explain(self, X: Any, mask: Any) -> tuple[Array, float]:
         check_is_fitted(self)

@@ -4,6 +4,7 @@ import math
 import zlib
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
@@ -77,9 +78,10 @@ class Histograms:
 
     @cached_property
     def checksums(self) -> np.ndarray:
-        """A checksum of each given row."""
+        """A checksum of each given row and its mask."""
         rows = (row for _, chunk in self._given_chunks() for row in chunk)
-        return np.fromiter(map(zlib.crc32, rows), np.uint32)
+        masks = [] if self._mask is None else (zlib.crc32(seen.tobytes()) for seen in self._mask)
+        return np.fromiter(map(zlib.crc32, rows, chain(masks, repeat(0))), np.uint32)
 
     @property
     def _is_on_device(self) -> bool:
@@ -102,9 +104,8 @@ class Histograms:
 
     def as_given(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
         """Return some rows in their own shape and scale, and their masks if any."""
-        return self._read(self.kept[rows]), None if self._mask is None else self._mask[
-            self.kept[rows]
-        ]
+        given = self.kept[rows]
+        return self._read(given), None if self._mask is None else self._mask[given]
 
     def _read(self, rows: np.ndarray) -> np.ndarray:
         if is_lazy(self._values):

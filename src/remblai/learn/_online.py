@@ -24,6 +24,8 @@ _WEIGHT_EVALUATIONS = 4
 """With fewer, the weights' error biases the gradient of the atoms."""
 _STRIDE, _DECAY = 0.7, 200
 """The longest step of a log, and the number of batches after which steps begin to shorten."""
+_STEADY_BATCH = 16
+"""Smaller batches take shorter steps, or their noise would raise the residual, and so the step."""
 _MOMENTUM = 0.8
 _FLOOR = 0.01
 
@@ -75,6 +77,7 @@ def advance(old: Online, batch: Problem) -> tuple[Online, np.ndarray, float]:
     noise = xp.sqrt(power)
     # Steps shrink with the residual, and the floor keeps faint cells from wandering.
     stride = _STRIDE * _residual_share(batch, error) / (1 + count / _DECAY) ** 0.5
+    stride *= min(1.0, len(batch.data) / _STEADY_BATCH) ** 0.5
     logs = old.logs - stride * drift / (noise + _FLOOR * xp.mean(noise) + 1e-37)
     mean_logs = old.mean_logs + (logs - old.mean_logs) * (8 / (count + 7))
     return Online(logs, mean_logs, drift, power, count), search.point, error

@@ -13,6 +13,8 @@ from remblai.learn._problem import Problem
 
 _SAMPLE_CELLS = 2**21
 _PROBE_ROWS = 32
+_PARTING = 0.1
+"""The share of the way that equal atoms are moved towards different data."""
 
 
 def sample_rows(data: Histograms, n_atoms: int) -> np.ndarray:
@@ -66,22 +68,30 @@ def choose_start(
     rows, model = sample_rows(problem.data, n_atoms), problem.setup.model
     sample, stride = _filled(problem, rows), -(-len(rows) // _PROBE_ROWS)
     probe, starts = problem.subset(rows[::stride]), []
+    # Atoms that begin alike, with like weights, would get like gradients and never part.
+    weights_tie = weights is not None and _has_twins(weights[rows].T)
+    weights_lead = weights is not None and not weights_tie
     for picture in problem.setup.pictures:
-        if atoms is not None:
+        if atoms is not None and (weights_lead or not _has_twins(atoms)):
             corners = atoms
-        elif weights is not None:
+        elif weights is not None and weights_lead:
             corners = sample[np.argmax(weights[rows], axis=0)]
         elif rng is not None:
             corners = sample[rng.choice(len(sample), n_atoms, replace=n_atoms > len(sample))]
         else:
             corners = sample[sorted(_sketch.extremes(picture(sample), n_atoms))]
-        regressed = picture is _sketch.cells and atoms is None
+            corners = corners if atoms is None else atoms + _PARTING * (corners - atoms)
+        regressed = picture is _sketch.cells and atoms is None and not weights_tie
         guess = Guess(picture, corners, 0.4 if regressed else 0.0)
         shares = guess([sample]) if weights is None else weights[rows]
         first = _with_floor(_regress(sample, shares) if regressed else corners, problem.data.unit)
         starts.append((probe.losses(placed(first, model), shares[::stride]).sum(), first, guess))
     _, first, guess = min(starts, key=lambda start: start[0])
     return Start(first, guess, weights)
+
+
+def _has_twins(rows: np.ndarray) -> bool:
+    return len({row.tobytes() for row in rows}) < len(rows)
 
 
 def _filled(problem: Problem, rows: np.ndarray) -> np.ndarray:

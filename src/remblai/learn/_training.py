@@ -68,5 +68,7 @@ def train(
                     stage = stage._replace(run=index, state=run.state())
                 yield stage
                 report.update(latest.iteration / budget, f"error {latest.error:.4g}")
-                if callback and callback(latest):
+                # A callback that only logs may return anything, such as a count of bytes written.
+                verdict = callback(latest) if callback else None
+                if verdict is True or verdict is np.True_:
                     break

@@ -1,6 +1,7 @@
 """Input checks that satisfy both scikit-learn's conventions and ours."""
 
 import math
+import numbers
 from collections.abc import Callable
 from typing import Any
 
@@ -12,6 +13,8 @@ from remblai._core.arrays import is_foreign
 from remblai._core.errors import InputError
 from remblai.learn._histograms import Histograms, is_lazy
 from remblai.spaces.resolve import histogram_space
+
+_MOST_ATOMS, _MOST_VALUES = 2**10, 2**26
 
 
 def is_from_files(X: Any) -> bool:
@@ -44,6 +47,36 @@ def estimator_data(
     if not len(data) and reset:
         raise InputError("X is all zero; it needs some positive mass")
     return data
+
+
+def check_settings(model: Any) -> None:
+    """Refuse those of a dictionary's parameters that are wrong whatever the data."""
+    if not isinstance(model.tol, numbers.Real) or not 0 <= float(model.tol) < 1:
+        raise InputError(f"tol must be a number from 0 to 1, not {model.tol!r}")
+    optional = "max_iter", "batch_size", "warm_steps"
+    given = [name for name in optional if getattr(model, name) is not None]
+    for name in ("n_components", "n_init", *given):
+        checks.whole_number(getattr(model, name), name)
+    if sum(way is not None for way in (model.batch_size, model.warm_steps, model.scheduler)) > 1:
+        raise InputError("give at most one of batch_size, warm_steps and scheduler")
+    if not (model.callback is None or callable(model.callback)):
+        raise InputError(f"callback must be a function of a Snapshot, not {model.callback!r}")
+    try:
+        np.random.default_rng(model.random_state)
+    except (TypeError, ValueError):
+        raise InputError(
+            "random_state must be a whole number from 0, a generator or None, "
+            f"not {model.random_state!r}"
+        ) from None
+
+
+def check_size(n_atoms: int, n_cells: int) -> None:
+    """Refuse a dictionary that no machine could learn."""
+    if n_atoms > _MOST_ATOMS or n_atoms * n_cells > _MOST_VALUES:
+        raise InputError(
+            f"{n_atoms:,} atoms of {n_cells:,} cells are over the limit of {_MOST_ATOMS:,} atoms "
+            f"and {_MOST_VALUES:,} values in all; use fewer atoms, or downsample the data"
+        )
 
 
 def given_start(
