@@ -41,3 +41,9 @@ def test_a_difference_of_units_is_pointed_out(run, target, unit):
 
 def test_an_input_is_never_overwritten(run, target):
     assert "overwrite" in run("align source.xyz target.pts -o source.xyz", status=2).stderr
+
+
+def test_an_output_that_would_lose_masses_is_refused_before_the_search(run, target, monkeypatch):
+    np.savetxt("heavy.csv", np.c_[target, 1:301], delimiter=",", header="x,y,z,mass", comments="")
+    monkeypatch.setattr("remblai.apps.registration.align", None)
+    assert "masses" in run("align heavy.csv target.pts -o moved.xyz", status=2).stderr

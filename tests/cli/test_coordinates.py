@@ -50,3 +50,12 @@ def test_a_gap_is_patched_on_the_targets_scale(run):
 )
 def test_faults_are_named(run, options, message):
     assert message in run(f"coordinates target.npy atoms.npy {options}", 2).stderr
+
+
+@pytest.mark.usefixtures("gapped")
+def test_with_a_mask_blanks_are_gaps_in_the_target_and_faults_in_an_atom(run):
+    np.save("wide.npy", np.indices(BETWEEN.shape)[1] != 0)
+    run("coordinates target.npy atoms.npy --mask wide.npy --patch -o out.npy")
+    assert_allclose(np.load("out.npy"), 9 * BETWEEN, atol=0.01)
+    failed = run("coordinates out.npy atoms.npy target.npy --mask wide.npy", 2)
+    assert "target.npy has 15 blank" in failed.stderr

@@ -69,3 +69,27 @@ def test_weights_come_back_exactly(tmp_path, suffix, weights):
     assert_array_equal(io.read_weights(path, len(weights[0])), weights)
     with pytest.raises(InputError, match="rows of 4 weights"):
         io.read_weights(path, 4)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "atom_2,# atom_0,atom_1\n0.5,0.2,0.3",
+        "# atom_1,atom_0,atom_2\n0.3,0.2,0.5",
+        "nm;W3;W2;W1\n550;0,5;0,3;0,2",
+        "tooth,Duck,heart\n0.5,0.2,0.3",
+        "heart.png,duck.png,tooth.png\n0.3,0.2,0.5",
+        "a,b,c\n0.2,0.3,0.5",
+        "weight\n0.2\n0.3\n0.5",
+    ],
+)
+def test_named_weights_go_to_their_atoms(tmp_path, text):
+    (tmp_path / "w.csv").write_text(text)
+    names = ["shapes/duck.png", "heart.png", "tooth.png"]
+    assert_array_equal(io.read_weights(tmp_path / "w.csv", 3, names=names), [[0.2, 0.3, 0.5]])
+
+
+def test_weights_in_an_unclear_order_are_refused(tmp_path):
+    (tmp_path / "w.csv").write_text("atom_5,atom_2\n0.3,0.7")
+    with pytest.raises(InputError, match="order is unclear"):
+        io.read_weights(tmp_path / "w.csv", 2)

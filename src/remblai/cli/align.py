@@ -30,11 +30,12 @@ def align(
     as_json: options.Json = False,
 ) -> None:
     """Bring one point cloud onto another, from any starting pose."""
-    from remblai.io.clouds import WRITES
+    from remblai.io.clouds import WRITES, check_holds
 
     moving, fixed = remblai.io.read_cloud(source), remblai.io.read_cloud(target)
     if output is not None:
         files.check_output(output, WRITES, [source, target])
+        check_holds(output, moving)
         # Not the output's own name with .png, which is often a mesh's texture.
         figure = figure or output.with_name(f"{output.stem}-alignment.png")
     if figure is not None:

@@ -45,9 +45,7 @@ def barycenter(
         Path | None, Option(help="A surface. Each input then holds a density on its vertices.")
     ] = None,
     blur: options.Blur = None,
-    reach: Annotated[
-        float | None, Option(help="The length beyond which mass is made or destroyed, not moved.")
-    ] = None,
+    reach: options.Reach = None,
     debias: Annotated[bool, Option(help="Undo the blur in the result.")] = True,
     sharpen: Annotated[
         bool, Option("--sharpen", help="Instead of debiasing, limit the result's entropy.")
@@ -65,12 +63,12 @@ def barycenter(
         raise InputError("--weights, --frames and --grid each set the weights; give one of them")
     table = [Path(weights)] if weights and formats.has_suffix(weights, _TABLES) else []
     if mesh:
-        count = len(formats.sources(inputs))
+        names = tuple(map(str, formats.sources(inputs)))
     else:
         data = remblai.io.read_histograms(inputs, ndim=ndim, ink=ink, fill=fill)
-        count = len(data.masses)
-    files.check_several([str(inputs[0])] * count)
-    shares = _shares(count, weights, frames, grid)
+        names = data.names
+    files.check_several(names)
+    shares = _shares(names, weights, frames, grid)
     target = blends.Output(output, [*inputs, *table], shares.ndim == 2, grid, fps)
     if mesh:
         job = blends.on_mesh(inputs, mesh, target)
@@ -93,13 +91,16 @@ def barycenter(
     )
 
 
-def _shares(count: int, weights: str | None, frames: int | None, grid: int | None) -> np.ndarray:
+def _shares(
+    names: tuple[str, ...], weights: str | None, frames: int | None, grid: int | None
+) -> np.ndarray:
+    count = len(names)
     if frames:
         return remblai.apps.blend.sequence_weights(count, frames)
     if grid:
         return remblai.apps.blend.grid_weights(count, grid)
     if weights and formats.has_suffix(weights, _TABLES):
-        rows = remblai.io.read_weights(weights, count)
+        rows = remblai.io.read_weights(weights, count, names=names)
         return rows[0] if len(rows) == 1 else rows
     listed = None if weights is None else options.numbers(weights, "--weights")
     return checks.mixture_weights(listed, count, "--weights")

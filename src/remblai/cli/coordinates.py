@@ -9,6 +9,7 @@ from typer import Argument, Option
 import remblai
 from remblai._core.errors import InputError
 from remblai.cli import files, options, reports
+from remblai.io import formats
 from remblai.io.outputs import suffixes
 
 
@@ -40,7 +41,8 @@ def coordinates(
     """Find the weights with which a barycenter of the atoms is nearest the target."""
     if patch and not (mask and output):
         raise InputError("--patch fills the gaps of --mask and writes to -o; give both")
-    fill = 0.0 if mask and fill is None else fill
+    blanks_are_gaps = mask is not None and fill is None
+    fill = 0.0 if blanks_are_gaps else fill
     first = remblai.io.read_histograms(target, ink=ink, fill=fill)
     if len(first.masses) > 1:
         raise InputError(f"{target} holds {len(first.masses)} histograms; give one target")
@@ -50,6 +52,9 @@ def coordinates(
             output, suffixes(data.space.ndim), [target, *atoms, *filter(None, [mask])]
         )
     seen = _read_mask(mask, data.space.shape) if mask else None
+    if seen is not None and blanks_are_gaps:
+        remblai.io.read_histograms(atoms, ndim=seen.ndim, ink=ink)  # Refuses blanks in the atoms.
+        seen &= ~np.isnan(formats.read(formats.one_source(target)).values).reshape(seen.shape)
     reports.describe(data)
 
     result = remblai.learn.coordinates(
@@ -63,8 +68,7 @@ def coordinates(
         **options.given(blur=blur, max_iter=max_iter, tol=tol),
     )
     lines = [f"{w:.4f}  {name}" for w, name in zip(result.weights, data.names[1:], strict=True)]
-    ending = "" if result.convergence.converged else " (the limit; --max-iter raises it)"
-    lines.append(f"Loss {result.loss:.4g} after {result.convergence.iterations} steps{ending}.")
+    lines.append(f"Loss {result.loss:.4g} {reports.ending(result.convergence)}.")
     if output:
         masses = result.completed if patch else result.reconstruction
         remblai.io.write_histogram(

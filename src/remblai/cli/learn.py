@@ -77,11 +77,9 @@ def learn(
     with atomic_path(figure_path) as draft:
         figure.savefig(draft)
 
-    ending = "" if model.convergence_.converged else " (the limit; --max-iter raises it)"
     reports.report(
         f"Learned {atoms} atom{'s' * (atoms != 1)} at blur {model.blur_:.3g}: "
-        f"error {model.reconstruction_err_:.4g} "
-        f"after {model.convergence_.iterations} iterations{ending}.\n"
+        f"error {model.reconstruction_err_:.4g} {reports.ending(model.convergence_)}.\n"
         f"Wrote {output} and {figure_path}.",
         as_json,
         reconstruction_err=model.reconstruction_err_,

@@ -15,6 +15,7 @@ from remblai.io.contents import shape_text
 
 if TYPE_CHECKING:
     from remblai.io import Histograms
+    from remblai.results import Convergence
 
 _INKS = {"dark": "dark pixels are mass", "opaque": "opaque pixels are mass"}
 
@@ -49,6 +50,12 @@ def describe(data: "Histograms", in_colour: bool = False) -> None:
 def clipping(share: float) -> str:
     """Return the clause that reports a share of negative values, or nothing if there were none."""
     return f"; clipped negative values, {100 * share:.3g}% of the mass" if share else ""
+
+
+def ending(convergence: "Convergence") -> str:
+    """Return the clause that says how long a fit ran, and whether its budget ended it."""
+    limit = "" if convergence.converged else " (the limit; --max-iter raises it)"
+    return f"after {convergence.iterations} iterations{limit}"
 
 
 def with_plain_errors(command: Callable[..., None]) -> Callable[..., None]:

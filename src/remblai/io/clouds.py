@@ -73,22 +73,27 @@ def _unnamed(values: np.ndarray, source: Source) -> np.ndarray:
     return values
 
 
+def check_holds(path: PathLike, cloud: Cloud) -> None:
+    """Refuse a kind of file that would lose some of the cloud."""
+    formats.check_suffix(path, WRITES)
+    if cloud.ndim not in (2, 3):
+        raise InputError(f"cloud has {cloud.ndim} coordinates; files hold two or three")
+    if np.ptp(to_numpy(cloud.masses)) and not formats.has_suffix(path, (".ply", *tables.WRITES)):
+        raise InputError(f"{path} cannot hold the points' masses; name a .ply or .csv")
+
+
 def write_cloud(path: PathLike, cloud: Cloud | np.ndarray) -> None:
     """Write points with every digit. Unequal masses are kept by PLY and tables, and else refused.
 
     PLY, OBJ and OFF give points in the plane a z of zero.
     """
-    formats.check_suffix(path, WRITES)
     cloud = cloud if isinstance(cloud, Cloud) else Cloud(cloud)
+    check_holds(path, cloud)
     points, masses, suffix = to_numpy(cloud.points), to_numpy(cloud.masses), Path(path).suffix
-    if cloud.ndim not in (2, 3):
-        raise InputError(f"cloud has {cloud.ndim} coordinates; files hold two or three")
     if formats.has_suffix(path, shapes.READS):
         points = np.pad(points, [(0, 0), (0, 3 - cloud.ndim)])
     columns = dict(zip("xyz", points.T, strict=False))
     if np.ptp(masses):
-        if not formats.has_suffix(path, (".ply", *tables.WRITES)):
-            raise InputError(f"{path} cannot hold the points' masses; name a .ply or .csv")
         columns["mass"] = masses
     with atomic_path(path) as draft:
         match suffix.lower():

@@ -1,5 +1,9 @@
 """Mixture weights: one row for each datum and one column for each atom."""
 
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -7,16 +11,27 @@ import numpy as np
 from remblai._core import checks
 from remblai._core.atomic import atomic_path
 from remblai._core.errors import InputError
-from remblai.io import arrays, formats
-from remblai.io.contents import Contents, PathLike
+from remblai.io import arrays, formats, tables
+from remblai.io.contents import Contents, PathLike, Source
 
 SUFFIXES = (".csv", ".npy")
 
 
-def read_weights(path: PathLike, n_atoms: int) -> np.ndarray:
-    """Read a table or array of weights, shaped (n, n_atoms), and scale each row to sum to one."""
+def read_weights(path: PathLike, n_atoms: int, *, names: Sequence[str] = ()) -> np.ndarray:
+    """Read a table or array of weights, shaped (n, n_atoms), and scale each row to sum to one.
+
+    Columns are in the atoms' order, unless a header numbers them, as in ``atom_1,atom_0``, or
+    calls them by the atoms' `names`, with or without folders and endings.
+    """
     source = formats.one_source(path)
-    values = formats.read(source).values
+    if formats.has_suffix(source.path, tables.READS):
+        with formats.reading(source):
+            values, header = tables.read_table(source)
+        headings = [heading.strip("# ").casefold() for heading in header]
+        order = _named(headings, names) or _numbered(headings, n_atoms, source)
+        values = values[:, order] if order else np.atleast_1d(values.squeeze())
+    else:
+        values = formats.read(source).values
     if values.ndim == 1:
         values = values[:, None] if n_atoms == 1 else values[None]
     if values.ndim != 2 or values.shape[1] != n_atoms:
@@ -24,6 +39,36 @@ def read_weights(path: PathLike, n_atoms: int) -> np.ndarray:
             f"{source} is shaped {values.shape}; give rows of {n_atoms} weights, one for each atom"
         )
     return checks.mixture_weights(values, n_atoms, str(source))
+
+
+def _named(headings: list[str], names: Sequence[str]) -> list[int]:
+    """Return the column of each name, or nothing unless all have their own."""
+    files = [Path(name).name for name in names]
+    for spelling in (names, files, [Path(file.removesuffix(".gz")).stem for file in files]):
+        wanted = [name.casefold() for name in spelling]
+        if len(set(wanted) & set(headings)) == len(wanted) > 0:
+            return [headings.index(name) for name in wanted]
+    return []
+
+
+def _numbered(headings: list[str], n_atoms: int, source: Source) -> list[int]:
+    """Return in order the columns that share a word before a number, if the header has them."""
+    series = defaultdict(list)
+    for column, heading in enumerate(headings):
+        if match := re.fullmatch(r"(\D*)([0-9]+)", heading):
+            series[match[1]].append((int(match[2]), column))
+    whole = [sorted(found) for found in series.values() if len(found) == n_atoms]
+    if len(whole) != 1:
+        return []
+    numbers, columns = map(list, zip(*whole[0], strict=True))
+    if numbers in (list(range(n_atoms)), list(range(1, n_atoms + 1))):
+        return columns
+    if columns != sorted(columns):
+        raise InputError(
+            f"{source} has the columns {', '.join(headings)}, whose order is unclear; "
+            f"call them atom_0 to atom_{n_atoms - 1}"
+        )
+    return []
 
 
 def write_weights(path: PathLike, weights: Any) -> None:
