@@ -97,3 +97,8 @@ def test_lists_may_mix_tensors_with_arrays_and_numbers(tensor):
         return found @ torch.arange(12).to(found)
 
     assert_slopes(centre, tensor(first), tensor(np.array(0.3)))
+
+
+def test_half_precision_tensors_are_read():
+    source, target = torch.eye(4, dtype=torch.bfloat16)[[0, 3]]
+    assert entropic.divergence(source, target).item() == pytest.approx(9)

@@ -149,6 +149,7 @@ def test_a_missed_tolerance_raises_and_carries_the_last_iterate():
         ({"space": CostMatrix([[np.inf, np.inf], [1, 2]])}, "row 0 of costs has mass"),
         ({"space": CostMatrix([[0, np.inf], [np.inf, 0]])}, "disconnected"),
         ({"source": [1, -1e-4]}, "source holds a negative"),
+        ({"source": np.broadcast_to(1.0, 2**22 + 1)}, "over the limit"),
         ({"reach": 0}, "reach must be"),
         ({"blur": np.nan}, "blur must be"),
     ],

@@ -34,7 +34,8 @@ def to_numpy(array: Array) -> np.ndarray:
     if isinstance(array, np.ndarray):
         return array
     if hasattr(array, "detach"):
-        return np.asarray(array.detach().cpu())
+        tensor = array.detach().cpu()
+        return np.asarray(tensor.float() if "bfloat16" in str(tensor.dtype) else tensor)
     return np.from_dlpack(array, device="cpu")
 
 

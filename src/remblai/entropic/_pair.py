@@ -21,6 +21,7 @@ from remblai.spaces.cloud import Cloud
 from remblai.spaces.grid import Grid
 from remblai.spaces.resolve import Measure, Space, ends, host_cloud
 
+_MOST_CELLS, _MOST_POINTS = 2**25, 2**22
 _MILD = 40
 """Across fewer blurs than this, a cold start needs fewer steps than the ladder would."""
 
@@ -108,6 +109,14 @@ def pair(
 ) -> Pair:
     """Check a user's problem."""
     given = first, second = ends(source, target, space)
+    for name, (masses, home) in zip(("source", "target"), given, strict=True):
+        most = (
+            _MOST_CELLS if isinstance(home, Grid) and first.space == second.space else _MOST_POINTS
+        )
+        if masses.size > most:
+            raise InputError(
+                f"{name} has {masses.size:,} cells, over the limit of {most:,}; downsample it"
+            )
     arrays = (end.points if isinstance(end, Cloud) else end for end in (source, target))
     working, answer = _tensors.models(list(arrays), space)
     a, b = (end.masses.astype(np.float64).ravel() for end in given)
