@@ -22,7 +22,7 @@ LOSSES = ("quadratic", "l1", "kl", "wasserstein")
 CASES = [(64, 1.5, LOSSES), (32, 1.0, LOSSES[::3])]
 DEPTHS = (100, 200, 400, 800, 1600)
 MOMENTUM = -0.4
-PATIENCE = 8.0
+PATIENCE = 5.0
 
 
 def silhouettes(side):

@@ -11,7 +11,7 @@ from remblai.learn import WassersteinDictionary
 
 MNIST, HEART = "histograms/mnist_600.npz", "histograms/wdl_heart"
 SMALL = {"n_components": 5, "n_steps": 10, "blur": 1.5, "checkpoint": False}
-MOST_BATCHES = 1500
+LAPS = (100, 300)
 
 
 class EnoughError(Exception):
@@ -44,33 +44,30 @@ def memory_row(n=60_000):
 
 
 def batches_rows(n=10_000, n_distinct=250):
-    """Race to the error of a default full-batch fit, on copies of a few digits.
+    """Race a full-batch fit to the error that mini-batches reach, on copies of a few digits.
 
-    A full-batch fit of copies has the error per datum of a fit of the originals, so only its time
-    per iteration needs the whole set. Copies favour it, as it overfits where batches are slow to.
+    A full-batch fit of copies has the error per datum of a fit of the originals, and its time per
+    iteration is in proportion to their number. Copies favour it, as it soon overfits them.
     """
     digits = read(MNIST).reshape(600, 14, 2, 14, 2).sum(axis=(2, 4))
     digits = digits[np.linspace(0, 599, n_distinct).astype(int)]
     copies, rng = np.tile(digits, (n // n_distinct, 1, 1)), np.random.default_rng(0)
     errors = []
-    full = WassersteinDictionary(
+    WassersteinDictionary(
         max_iter=150, callback=lambda best: errors.append(best.error), **SMALL
     ).fit(digits)
-    goal = -full.reconstruction_err_ / n_distinct
-    iteration = iteration_time(copies, n_timed=1, **SMALL)
+    iteration = 10 * iteration_time(copies[: n // 10], **SMALL)
 
-    model, ours, share, found = WassersteinDictionary(**SMALL), 0.0, np.inf, []
-    for margin, title in ((1.02, "to within 2% of"), (1.0, "to")):
-        while share > margin and getattr(model, "n_iter_", 0) < MOST_BATCHES:
-            started = time.perf_counter()
-            model.partial_fit(copies[rng.choice(n, 3200)])
-            ours, share = ours + time.perf_counter() - started, model.score(digits) / goal
-        case = f"`partial_fit` on {n:,} × 14×14, {title} the full-batch error"
-        note = f"{model.n_iter_} batches give {share:.3f} of it" + "; not reached" * bool(
-            share > margin
-        )
-        theirs = iteration * int(np.argmax(np.array(errors) <= margin * errors[-1]) + 1)
-        found.append(Row(case, ours, {"full batch": theirs}, note))
+    model, ours, found = WassersteinDictionary(**SMALL), 0.0, []
+    for n_batches in np.diff([0, *LAPS]):
+        started = time.perf_counter()
+        model.partial_fit(copies[rng.choice(n, 32 * n_batches)])
+        ours += time.perf_counter() - started
+        error = -model.score(digits) * n_distinct
+        n_iterations = min(sum(reached > error for reached in errors) + 1, len(errors))
+        case = f"`partial_fit` on {n:,} × 14×14, to the error of {model.n_iter_} batches"
+        note = f"{n_iterations} full iterations; {error / errors[-1]:.3f} of the error after 150"
+        found.append(Row(case, ours, {"full batch": iteration * n_iterations}, note))
     return found
 
 
