@@ -98,18 +98,20 @@ def splu_loop(mesh, bumps, blur, reference):
     (stiffness, areas), k = laplacian(mesh), solve_count(mesh, 2 * blur**2)
     factor = splu((sparse.diags_array(areas) + stiffness * (blur**2 / 2 / k)).tocsc())
 
-    def heat(values):
+    def heat(masses):
         for _ in range(k):
-            values = factor.solve(areas[:, None] * values)
-        return values
+            density = factor.solve(masses)
+            masses = areas[:, None] * density
+        return density
 
-    densities, scalings = (bumps / areas).T, np.ones(bumps.T.shape)
-    while True:
-        smoothed = heat(densities / heat(scalings))
-        mean = np.exp(np.log(smoothed).mean(axis=1))
+    scalings = np.ones(bumps.T.shape)
+    for _ in range(200):
+        smoothed = heat(bumps.T / heat(scalings))
+        mean = np.exp(np.log(smoothed).mean(axis=1)) * mesh.areas
         scalings = mean[:, None] / smoothed
-        if abs(mean * areas - reference).sum() <= ERROR:
-            return mean * areas
+        if abs(mean - reference).sum() <= ERROR:
+            return mean
+    raise AssertionError("the plain loop does not reach our barycenter")
 
 
 def mesh_row():
