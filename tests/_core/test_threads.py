@@ -1,5 +1,6 @@
 import multiprocessing
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -77,3 +78,16 @@ def test_blas_is_restored_by_the_last_holder():
                 pass
             assert (limits() == 1).all()
         np.testing.assert_array_equal(limits(), before)
+
+
+def test_repeated_calls_keep_to_the_same_threads(monkeypatch):
+    monkeypatch.setenv("REMBLAI_NUM_THREADS", "2")
+    seen = set()
+
+    def note_thread(_):
+        time.sleep(1e-4)
+        seen.add(threading.get_ident())
+
+    for _ in range(200):
+        parallel_map(note_thread, range(3))
+    assert len(seen) <= 2

@@ -79,7 +79,7 @@ def parallel_fold(
             _this_thread.in_task = False
             stopped.set()
 
-    helpers = [_pool().submit(work) for _ in range(n_threads - 1)]
+    helpers = [_helper(rank).submit(work) for rank in range(n_threads - 1)]
     try:
         work()
     finally:
@@ -90,8 +90,9 @@ def parallel_fold(
 
 
 @cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(_MOST_THREADS, thread_name_prefix="remblai")
+def _helper(rank: int) -> ThreadPoolExecutor:
+    """Return the same thread for each rank: a shared pool grows, and each thread keeps memory."""
+    return ThreadPoolExecutor(1, thread_name_prefix=f"remblai-{rank}")
 
 
 class _SerialBlas:
@@ -130,7 +131,7 @@ def serial_blas() -> Iterator[None]:
 
 
 def _forget_parent_threads() -> None:
-    _pool.cache_clear()
+    _helper.cache_clear()
     _serial_blas.lock = threading.Lock()
 
 
