@@ -96,13 +96,10 @@ def _transposed(builder: Any, lines: Any, start: int) -> list[Any]:
     """Transpose four lanes of four vectors, in the two stages that processors have shuffles for."""
     count = lines[0].type.count
     orders = [[start + k + j + side for j in (0, 2) for side in (0, count)] for k in (0, 1)]
-    pairs = [
-        [emit_shuffle(builder, *two, order) for two in (lines[:2], lines[2:])] for order in orders
-    ]
-    return [
-        emit_shuffle(builder, *pairs[k % 2], [k // 2 * 2 + j for j in (0, 1, 4, 5)])
-        for k in range(4)
-    ]
+    a, b, c, d = lines
+    ab, cd = ([emit_shuffle(builder, x, y, order) for order in orders] for x, y in ((a, b), (c, d)))
+    halves = [0, 1, 4, 5], [2, 3, 6, 7]
+    return [emit_shuffle(builder, ab[k % 2], cd[k % 2], halves[k // 2]) for k in range(4)]
 
 
 @intrinsic
