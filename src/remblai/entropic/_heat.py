@@ -73,9 +73,9 @@ class HeatKernel(Kernel):
 
         The kernel's own exponent would understate long distances.
         """
-        order = kd_order(self._mesh.vertices)
         rows, shares = np.flatnonzero(sent), sent[sent > 0]
         if len(rows) > _COSTED_ROWS:
+            order = kd_order(self._mesh.vertices)
             marks = (np.arange(_COSTED_ROWS) + 0.5) * (sent.sum() / _COSTED_ROWS)
             picked = order[np.searchsorted(np.cumsum(sent[order]), marks)]
             rows, counts = np.unique(picked, return_counts=True)

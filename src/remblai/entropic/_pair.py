@@ -122,10 +122,8 @@ def pair(
     a, b = (end.masses.astype(np.float64).ravel() for end in given)
     if blur is None:
         blur = max(_own_blur(first.space), _own_blur(second.space)) or 1.0
-    blur, limits = (
-        checks.positive(blur, "blur"),
-        (checks.positive(tol, "tol"), checks.whole_number(max_iter, "max_iter")),
-    )
+    blur = checks.positive(blur, "blur")
+    tol, max_iter = checks.positive(tol, "tol"), checks.whole_number(max_iter, "max_iter")
     spaces, shift = (first.space, first.space), None
     if reach is None:
         a, b = checks.unit_rows(a), checks.unit_rows(b)
@@ -134,7 +132,7 @@ def pair(
         spaces = (host := host_cloud(first.space, "space")), host
     elif first.space != second.space:
         spaces, shift = _apart(first.space, second.space, a, b, reach is None)
-    goal = Goal(damping_for(blur, reach), *limits)
+    goal = Goal(damping_for(blur, reach), tol, max_iter)
     return Pair(given, like(a, working), like(b, working), spaces, shift, blur, reach, goal, answer)
 
 

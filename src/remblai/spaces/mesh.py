@@ -90,11 +90,18 @@ class Mesh:
         """The area that belongs to each vertex: a third of each triangle that it touches."""
         return np.bincount(self.faces.ravel(), np.repeat(self.face_areas / 3, 3), self.size)
 
+    @property
+    def adjacency(self) -> Any:
+        """A symmetric SciPy CSR array that counts the triangles on each edge."""
+        from scipy.sparse import csr_array
+
+        ends = self.faces.ravel(), np.roll(self.faces, 1, axis=1).ravel()
+        directed = csr_array((np.ones(self.faces.size), ends), shape=(self.size, self.size))
+        return directed + directed.T
+
     @cached_property
     def components(self) -> np.ndarray:
         """The number of the connected piece that each vertex lies in."""
-        from scipy.sparse import coo_array, csgraph
+        from scipy.sparse.csgraph import connected_components
 
-        ends = self.faces.ravel(), np.roll(self.faces, 1, axis=1).ravel()
-        edges = coo_array((np.ones(self.faces.size), ends), shape=(self.size, self.size))
-        return csgraph.connected_components(edges, directed=False)[1]
+        return connected_components(self.adjacency, directed=False)[1]

@@ -12,9 +12,7 @@ _FLAT = 0.9
 
 def path_lengths(mesh: Mesh, sources: np.ndarray) -> np.ndarray:
     """Return the geodesic distances from each source to all vertices, to a few per cent."""
-    ends = mesh.faces.ravel(), np.roll(mesh.faces, 1, axis=1).ravel()
-    edges = sparse.csr_array((np.ones(mesh.faces.size), ends), shape=(mesh.size, mesh.size))
-    edges = edges + edges.T
+    edges = mesh.adjacency
     a, b, c = mesh.vertices[mesh.faces.T]
     normals = np.zeros_like(mesh.vertices)
     np.add.at(normals, mesh.faces.T, np.cross(b - a, c - a))
