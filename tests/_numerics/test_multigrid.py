@@ -4,7 +4,8 @@ from scipy.sparse import coo_array, diags_array
 from scipy.sparse.linalg import spsolve
 from scipy.spatial import KDTree
 
-from remblai._numerics.multigrid import Graph, solve
+from remblai._numerics.laplacians import Graph
+from remblai._numerics.multigrid import solve
 
 
 def nearby_graph(count, radius, decades):

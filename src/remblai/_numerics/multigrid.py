@@ -5,29 +5,13 @@ Vassilevski. A graph is a list of edges, so that every sweep is one flat loop: o
 entries each, the mispredicted row ends would cost more than the arithmetic.
 """
 
-from typing import NamedTuple
-
 import numpy as np
-from numba import uint32
 
 from remblai._core.compile import compiled
+from remblai._numerics.laplacians import Graph, diagonal, eliminated, halved
 
-_MOST_DIRECT = 100
-_STRONG = 0.25  # An edge is worth contracting if it has this share of its node's strongest.
+_MOST_DIRECT = 160
 _LOOSEST = 0.02
-_RIDGE = 1e-14
-
-
-class Graph(NamedTuple):
-    """The matrix of Σ weights × (x[tail] − x[head])² + Σ ground × x².
-
-    Each edge is listed with ``tail < head``, as uint32, in order of tail. Edges may repeat.
-    """
-
-    tails: np.ndarray
-    heads: np.ndarray
-    weights: np.ndarray
-    ground: np.ndarray
 
 
 def solve(graph: Graph, rhs: np.ndarray, tol: float, max_iter: int = 60) -> np.ndarray:
@@ -43,19 +27,21 @@ class _Level:
 
     def __init__(self, graph: Graph) -> None:
         self.graph, size = graph, len(graph.ground)
-        diagonal = _diagonal(graph)
-        self.inverse = 1 / np.where(diagonal > 0, diagonal, np.inf)
         self.coarser: _Level | None = None
-        if size <= _MOST_DIRECT:
-            self.dense_inverse = _dense_inverse(graph, np.sqrt(self.inverse))
+        if size <= _MOST_DIRECT:  # With the edges that elimination adds, smoothing is exact.
+            (self.smoothed, self.inverse), self.groups = eliminated(graph), np.zeros(size, "u4")
             return
-        pairs, halved = _halve(graph, np.zeros(size))
+        sums = diagonal(graph)
+        self.smoothed, self.inverse = graph, 1 / np.where(sums > 0, sums, np.inf)
+        pairs, halves = halved(graph, np.zeros(size))
         # Smoothing cannot move a tightly bound pair as one, so two such must stay apart.
-        quartets, quartered = _halve(halved, _LOOSEST * np.bincount(pairs, diagonal))
-        self.groups, self.coarser = quartets[pairs], _Level(quartered)
+        quartets, quarters = halved(halves, _LOOSEST * np.bincount(pairs, sums))
+        self.groups, self.coarser = quartets[pairs], _Level(quarters)
 
     def iterate(self, rhs: np.ndarray, tol: float, max_iter: int) -> np.ndarray:
         """Run flexible conjugate gradients from zero."""
+        if self.coarser is None:
+            return self.cycle(rhs)
         solution, direction, image = np.zeros((3, len(rhs)))
         residual = rhs.copy()
         for _ in range(max_iter):
@@ -66,114 +52,12 @@ class _Level:
 
     def cycle(self, rhs: np.ndarray) -> np.ndarray:
         """Return an approximate solution: smooth, correct on the coarser graph, smooth."""
-        if (coarser := self.coarser) is None:
-            return self.dense_inverse @ rhs
-        solution, rest = np.empty_like(rhs), np.zeros(len(coarser.inverse))
-        _descend(self.graph, self.inverse, self.groups, rhs, solution, rest)
-        correction = coarser.iterate(rest, 0.25, 2) if coarser.coarser else coarser.cycle(rest)
-        _ascend(self.graph, self.inverse, self.groups, solution, correction)
+        coarser, solution = self.coarser, np.empty(len(rhs))
+        rest = np.zeros(len(coarser.inverse) if coarser else 1)
+        _descend(self.smoothed, self.inverse, self.groups, rhs, solution, rest)
+        correction = coarser.iterate(rest, 0.25, 2) if coarser else np.zeros(1)
+        _ascend(self.smoothed, self.inverse, self.groups, solution, correction)
         return solution
-
-
-def _dense_inverse(graph: Graph, scales: np.ndarray) -> np.ndarray:
-    size, both = len(scales), np.outer(scales, scales)
-    upper = np.bincount(graph.tails * size + graph.heads, graph.weights, size**2).reshape(size, -1)
-    return np.linalg.inv((1 + _RIDGE) * np.eye(size) - (upper + upper.T) * both) * both
-
-
-def _halve(graph: Graph, demands: np.ndarray) -> tuple[np.ndarray, Graph]:
-    """Return each node's group, and the graph of the groups."""
-    groups = np.empty(len(graph.ground), np.uint32)
-    count = _pair(graph, demands, groups)
-    tails, heads, weights = (np.empty_like(part) for part in graph[:3])
-    ground = np.zeros(count)
-    kept = _contract(graph, groups, Graph(tails, heads, weights, ground))
-    return groups, Graph(tails[:kept], heads[:kept], weights[:kept], ground)
-
-
-def _diagonal(graph: Graph) -> np.ndarray:
-    diagonal = graph.ground.copy()
-    _add_degrees(graph, diagonal)
-    return diagonal
-
-
-@compiled
-def _add_degrees(graph: Graph, sums: np.ndarray) -> None:
-    for edge in range(len(graph.weights)):
-        sums[graph.tails[edge]] += graph.weights[edge]
-        sums[graph.heads[edge]] += graph.weights[edge]
-
-
-@compiled
-def _pair(graph: Graph, demands: np.ndarray, groups: np.ndarray) -> int:
-    """Pair nodes along edges that are strong for both; the rest join their strongest neighbour.
-
-    An edge must also meet the demand of one of its ends. Group 0 takes the nodes with no edge and
-    no demand, which smoothing alone solves.
-    """
-    tails, heads, weights, _ = graph
-    size = len(groups)
-    strongest, closest = np.zeros(size), np.zeros(size, np.uint32)
-    for edge in range(len(weights)):
-        tail, head, weight = tails[edge], heads[edge], weights[edge]
-        closest[tail] = head if weight > strongest[tail] else closest[tail]
-        closest[head] = tail if weight > strongest[head] else closest[head]
-        strongest[tail] = max(strongest[tail], weight)
-        strongest[head] = max(strongest[head], weight)
-    for node in range(size):
-        groups[node] = size if strongest[node] + demands[node] > 0 else 0
-
-    count, edge = 1, 0
-    for node in range(size):
-        partner, best = uint32(node), _STRONG * strongest[node]
-        while edge < len(weights) and tails[edge] == node:
-            head, weight = heads[edge], weights[edge]
-            least = max(best, _STRONG * strongest[head], min(demands[node], demands[head]))
-            better = (groups[head] == size) & (weight > least)
-            partner, best = (head, weight) if better else (partner, best)
-            edge += 1
-        if groups[node] == size and partner != node:
-            groups[node] = groups[partner] = count
-            count += 1
-    for node in range(size):
-        if groups[node] == size:
-            host = closest[node] if strongest[node] > demands[node] else uint32(node)
-            if groups[host] == size:
-                groups[host] = count
-                count += 1
-            groups[node] = groups[host]
-    return count
-
-
-@compiled
-def _contract(graph: Graph, groups: np.ndarray, coarse: Graph) -> int:
-    """Fill in the graph of the groups, and return its number of edges."""
-    size = len(coarse.ground)
-    for node in range(len(groups)):
-        coarse.ground[groups[node]] += graph.ground[node]
-
-    ends = np.zeros(size + 1, np.uint32)
-    for edge in range(len(graph.weights)):
-        ends[min(groups[graph.tails[edge]], groups[graph.heads[edge]]) + 1] += 1
-    for group in range(size):
-        ends[group + 1] += ends[group]
-    for edge in range(len(graph.weights)):
-        one, other = groups[graph.tails[edge]], groups[graph.heads[edge]]
-        at = ends[min(one, other)]
-        ends[min(one, other)] += 1
-        coarse.tails[at], coarse.heads[at] = min(one, other), max(one, other)
-        coarse.weights[at] = graph.weights[edge]
-
-    last_tail, place, count = np.zeros(size, np.uint32), np.zeros(size, np.uint32), 0
-    for edge in range(len(graph.weights)):
-        tail, head, weight = coarse.tails[edge], coarse.heads[edge], coarse.weights[edge]
-        coarse.tails[count], coarse.heads[count], coarse.weights[count] = tail, head, 0.0
-        new = (last_tail[head] != tail + 1) | (head == tail)
-        place[head] = count if new else place[head]
-        last_tail[head] = tail + 1
-        coarse.weights[place[head]] += weight
-        count += new & (head != tail)
-    return count
 
 
 @compiled

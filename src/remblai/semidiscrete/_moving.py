@@ -3,12 +3,11 @@
 import numpy as np
 
 from remblai._core.errors import ConvergenceError, InputError
-from remblai.semidiscrete._cells.storage import WALL
+from remblai.semidiscrete._layout import Layout
 from remblai.semidiscrete._multiscale import solve
-from remblai.semidiscrete._newton import cost
 from remblai.semidiscrete._region import check_count, region_of, working_points
 from remblai.semidiscrete._roster import FINEST, enrol
-from remblai.semidiscrete._tessellation import Diagram, Layout
+from remblai.semidiscrete._tessellation import Diagram
 from remblai.spaces.grid import Grid
 
 _MAX_ITER = 500
@@ -42,25 +41,22 @@ class MovingCells:
         """Solve again for new positions."""
         region, count = self._region, len(positions)
         points = region.wrapped(region.inward(positions.take(self._roster.leaders, axis=0)))
-        layout, targets = (
-            Layout(region, points, self._share < 1),
-            np.full(count, self._share / count),
-        )
+        layout = Layout(region, points, balls=self._share < 1)
+        targets = np.full(count, self._share / count)
         self._diagram, error, _ = solve(layout, targets, self._tol, _MAX_ITER, self._diagram)
         if error > self._tol:
             raise ConvergenceError(
                 f"a particle's volume is off by {error:.2g} of itself, against tol={self._tol:g}; "
                 "raise tol or shorten the time step"
             )
-        pulls = (self._diagram.moments[-1, :, :3] - points)[:, : region.ndim] * region.unit
+        pulls = self._diagram.pulls[:, : region.ndim] * region.unit
         self.pulls = pulls.take(self._roster.cells, axis=0)
-        self.cost = cost(self._diagram) * region.unit**2 / self._share
+        self.cost = self._diagram.cost * region.unit**2 / self._share
         self.worst_error = max(self.worst_error, error)
 
     def touching(self) -> np.ndarray:
         """Return each pair of sites whose cells touch, shaped (2, pairs)."""
         assert self._diagram is not None
-        cells, facets = self._diagram.listed_facets()
-        others = self._diagram.adjacency.labels[facets]
-        kept = (cells < others) & (others != WALL) & (self._diagram.facets[-1, facets] > 0)
+        cells, others, facets = self._diagram.inner_facets()
+        kept = (cells < others) & (self._diagram.facets[-1, facets] > 0)
         return self._roster.leaders[np.stack([cells[kept], others[kept]])]

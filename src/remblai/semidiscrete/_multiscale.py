@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from remblai._core.threads import serial_blas
 from remblai.semidiscrete._cells import tree
 from remblai.semidiscrete._integrals.moments import MASS, SPREAD
-from remblai.semidiscrete._newton import Solution, balance, floored, n_boxes, shares
-from remblai.semidiscrete._tessellation import Diagram, Layout, owners
+from remblai.semidiscrete._layout import Layout
+from remblai.semidiscrete._newton import Solution, balance
+from remblai.semidiscrete._tessellation import Diagram, owners
 
 _COARSEST = 32
 _CRAMPED = 1e-6
@@ -35,13 +35,12 @@ def solve(
 ) -> Solution:
     """Give each cell its target share. `warm` solved for the same sites before they moved."""
     first, *later = _stages(targets)
-    with serial_blas():
-        # The start goes unnamed, so that its memory is freed by the first step.
-        end = balance(_start(layout, first, warm), first, _COARSE_TOL if later else tol, max_iter)
-        for stage in later:
-            spent, stage_tol = end.iterations, tol if stage is targets else _COARSE_TOL
-            end = balance(end.diagram, stage, stage_tol, max_iter - spent)
-            end = end._replace(iterations=spent + end.iterations)
+    # The start goes unnamed, so that its memory is freed by the first step.
+    end = balance(_start(layout, first, warm), first, _COARSE_TOL if later else tol, max_iter)
+    for stage in later:
+        spent, stage_tol = end.iterations, tol if stage is targets else _COARSE_TOL
+        end = balance(end.diagram, stage, stage_tol, max_iter - spent)
+        end = end._replace(iterations=spent + end.iterations)
     return end
 
 
@@ -61,7 +60,7 @@ def _start(layout: Layout, targets: np.ndarray, warm: Diagram | None) -> Diagram
     if warm and (diagram := _seated(layout, targets, warm, warm)):
         return diagram
     diagram = Diagram(layout, layout.sites(_plain_potentials(layout, targets)))
-    roomy = (shares(diagram, 1.0) > _CRAMPED * targets).all()
+    roomy = (diagram.sizes(1.0) > _CRAMPED * targets).all()
     if len(targets) == 1 or (
         roomy and (len(targets) <= _COARSEST or _roughly_balanced(diagram, targets))
     ):
@@ -86,9 +85,9 @@ def _seated(layout: Layout, targets: np.ndarray, solved: Diagram, like: Diagram)
 def _plain_potentials(layout: Layout, targets: np.ndarray) -> np.ndarray:
     """Return the potentials of the Voronoi diagram of the sites, brought into the domain."""
     region, points, (centre, half) = layout.region, layout.points, layout.region.core
-    squared = _squared_radius(targets.mean() * layout.totals[0], region.ndim) * layout.balls
+    squared = _squared_radius(targets.mean() * layout.totals[0], region.ndim) if layout.balls else 0
     if region.holds(points).all():
-        return np.full(len(points), squared)
+        return np.full(len(points), float(squared))
     low, high = points.min(axis=0), points.max(axis=0)
     scale = np.where(region.periodic | (high == low), 1, 1.99 * half / (high - low + 1e-300))
     shift = np.where(region.periodic, 0, centre - scale * (low + high) / 2)
@@ -113,14 +112,14 @@ def _within(layout: Layout, centre: np.ndarray, half: np.ndarray) -> np.ndarray:
 
 def _sums(layout: Layout, values: np.ndarray, least_size: int) -> np.ndarray:
     """Sum the sites' values over the boxes of one level of their tree."""
-    count = n_boxes(len(values), least_size)
+    count = tree.n_boxes(len(values), least_size)
     return np.add.reduceat(values[layout.order], np.arange(count) * len(values) // count)
 
 
 def _roughly_balanced(diagram: Diagram, targets: np.ndarray) -> bool:
-    size = min(_BLOCK, len(targets) // 4)
-    ratios = _sums(diagram.layout, shares(diagram), size) / _sums(diagram.layout, targets, size)
-    return bool(ratios.min() > 1 / _MOST_IMBALANCE and ratios.max() < _MOST_IMBALANCE)
+    both = np.array([diagram.shares, targets]).T
+    masses, wanted = _sums(diagram.layout, both, min(_BLOCK, len(targets) // 4)).T
+    return bool(((masses < _MOST_IMBALANCE * wanted) & (wanted < _MOST_IMBALANCE * masses)).all())
 
 
 def _coarsened(layout: Layout, targets: np.ndarray) -> tuple[Layout, np.ndarray]:
@@ -133,8 +132,8 @@ def _coarsened(layout: Layout, targets: np.ndarray) -> tuple[Layout, np.ndarray]
 def _refined(coarse: Diagram, layout: Layout, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the potentials at which each site just reaches a seat, and which seat that is."""
     region, cells = layout.region, coarse.moments
-    first_moments = floored(coarse, cells[..., :3] * cells[..., MASS, None], _FAINT)
-    seats = first_moments / np.maximum(shares(coarse, _FAINT), 1e-300)[:, None]
+    first_moments = coarse.floored(cells[..., :3] * cells[..., MASS, None], _FAINT)
+    seats = first_moments / np.maximum(coarse.sizes(_FAINT), 1e-300)[:, None]
     powers = ((seats - coarse.layout.points) ** 2).sum(axis=1) - coarse.potentials
     if layout.balls:  # A site on mass that no coarse ball took may stay there, in a whole ball.
         spots = _within(layout, np.zeros(3), np.array(region.domain.half))

@@ -15,14 +15,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from remblai._core.compile import compiled
 from remblai._core.progress import progress
-from remblai._numerics import multigrid
-from remblai.semidiscrete._cells import sweep
 from remblai.semidiscrete._cells.tree import POTENTIAL, REMAINDER
-from remblai.semidiscrete._integrals.moments import MASS, RIM, SPREAD
+from remblai.semidiscrete._linear_model import newton_step
 from remblai.semidiscrete._tessellation import Diagram
 
-_BLOCK = 32
 _MOST_DAMPING = 4.0
 _SHORTEST_STEP = 1e-10
 _MOST_SHRINKAGE = 0.05
@@ -40,19 +38,19 @@ class Solution(NamedTuple):
 def balance(diagram: Diagram, targets: np.ndarray, tol: float, max_iter: int) -> Solution:
     """Adjust the potentials of a diagram that has no empty cell, until the masses are `targets`."""
     damping = 2 * len(targets) ** (-1 / diagram.layout.region.ndim)
-    length, bold, misfit = 1.0, True, np.inf
+    length, bold, least_misfit = 1.0, True, np.inf
     with progress("Balancing cells") as bar:
         for iteration in range(max_iter + 1):
-            error = float(np.abs(shares(diagram) / targets - 1).max())
+            error, misfit, _ = _compare(diagram.shares, targets)
             if error <= tol or iteration == max_iter:
                 break
             bar.update(iteration, f"{len(targets):,} sites, mass error {error:.1e}")
             floor, longest = damping * min(error, 1), min(4 * length, 1)
             accuracy = min(0.03, 0.02 * max(error, tol / error)) if bold else 1e-9
-            step = _newton_step(diagram, targets, floor, accuracy, bold)
-            misfit = min(misfit, _misfit(diagram, targets))
+            step = longest * newton_step(diagram, targets, floor, accuracy, bold)
+            least_misfit = min(least_misfit, misfit)
             trial, length = _line_search(
-                diagram, longest * step, targets, floor, misfit, error > _SETTLED
+                diagram, step, targets, floor, least_misfit, error > _SETTLED
             )
             length *= longest
             if trial is None and not bold:
@@ -65,74 +63,15 @@ def balance(diagram: Diagram, targets: np.ndarray, tol: float, max_iter: int) ->
     return Solution(diagram, error, iteration)
 
 
-def floored(diagram: Diagram, layers: np.ndarray, floor: float) -> np.ndarray:
-    """Return integrals of the density at unit mass, raised by `floor` times its mean."""
-    volume, mass = diagram.layout.totals
-    if floor == 0 or diagram.layout.region.raster is None:
-        return layers[-1] * (1 / mass)
-    return layers[-1] * (1 / mass) + layers[-2] * (floor / volume)
-
-
-def shares(diagram: Diagram, floor: float = 0.0) -> np.ndarray:
-    """Return the cells' masses."""
-    return floored(diagram, diagram.moments[..., MASS], floor)
-
-
-def cost(diagram: Diagram) -> float:
-    """Return the sum of ∫ |x − site|² over each cell, at unit mass."""
-    cells = diagram.moments[-1]
-    offsets = cells[:, :3] - diagram.layout.points
-    moved = np.einsum("i,ij,ij->", cells[:, MASS], offsets, offsets)
-    return float(cells[:, SPREAD].sum() + moved) / diagram.layout.totals[1]
-
-
-def _newton_step(
-    diagram: Diagram, targets: np.ndarray, floor: float, accuracy: float, bold: bool
-) -> np.ndarray:
-    lack, sizes = targets - shares(diagram), np.maximum(shares(diagram, floor), 1e-30 * targets)
-    if not diagram.layout.balls:
-        lack -= sizes * (lack.sum() / sizes.sum())
-    if bold:
-        lack = _straightened(diagram, lack, sizes, targets)
-    # The solver's norm hardly sees the smallest cells, which a small error would wipe out.
-    contrast = (sizes.min() / sizes.max()) ** (1 - 1 / diagram.layout.region.ndim)
-    return multigrid.solve(_jacobian(diagram, floor), lack, min(accuracy, 0.3 * contrast))
-
-
-def _straightened(
-    diagram: Diagram, lack: np.ndarray, sizes: np.ndarray, targets: np.ndarray
-) -> np.ndarray:
-    """Return the change of mass to ask of the linear model.
-
-    A cell's width follows its potential linearly and its mass does not, so ask for the right
-    width. Mass does move linearly between whole blocks of cells, so each block keeps its total.
-    """
-    ndim, count = diagram.layout.region.ndim, len(lack)
-    growth = (targets / sizes) ** (1 / ndim)
-    change = lack * ndim / (1 + growth if ndim == 2 else 1 + growth + growth**2)
-    blocks = np.empty(count, np.intp)
-    blocks[diagram.layout.order] = np.arange(count) * n_boxes(count, _BLOCK) // count
-    return (
-        change + sizes * (np.bincount(blocks, lack - change) / np.bincount(blocks, sizes))[blocks]
-    )
-
-
-def n_boxes(count: int, least_size: int) -> int:
-    """Return the number of nodes in the deepest level of a tree that gives each so many sites."""
-    return 1 << max((count // least_size).bit_length() - 1, 0)
-
-
-def _jacobian(diagram: Diagram, floor: float) -> multigrid.Graph:
-    tails, heads, facets = np.empty((3, len(diagram.gaps) + 1), np.uint32)
-    count = sweep.list_edges(diagram.adjacency, tails, heads, facets)
-    chosen = facets[:count].astype(np.intp)
-    weights = floored(diagram, diagram.facets.take(chosen, axis=1), floor) / diagram.gaps[chosen]
-    ground = floored(diagram, diagram.moments[..., RIM], floor)
-    if diagram.layout.balls:  # The same floor, for balls that have outgrown the whole domain.
-        ground += (not ground.any()) * floor * shares(diagram) / diagram.potentials.max()
-    else:  # A constant changes nothing, so one potential may be held.
-        ground[diagram.moments[-1, :, MASS].argmax()] = 1.0
-    return multigrid.Graph(tails[:count], heads[:count], weights, ground)
+@compiled
+def _compare(masses: np.ndarray, targets: np.ndarray) -> tuple[float, float, float]:
+    """Return the largest relative error, the squared Hellinger misfit, and the least ratio."""
+    least, most, misfit = np.inf, 0.0, 0.0
+    for cell in range(len(masses)):
+        ratio = masses[cell] / targets[cell]
+        least, most = min(least, ratio), max(most, ratio)
+        misfit += targets[cell] * (np.sqrt(ratio) - 1) ** 2
+    return np.inf if np.isnan(misfit) else max(most - 1, 1 - least), misfit, least
 
 
 def _line_search(
@@ -142,15 +81,16 @@ def _line_search(
 
     The masses must beat the least `misfit` so far, or the two tests could take turns for ever.
     """
-    least = _MOST_SHRINKAGE * min((shares(diagram, floor) / targets).min(), 1) * targets
-    length = 1.0
+    least, length = _MOST_SHRINKAGE * min(_compare(diagram.sizes(floor), targets)[2], 1), 1.0
     while length > _SHORTEST_STEP:
-        trial = Diagram.if_filled(diagram.layout, _advanced(diagram, length * step), diagram, wide)
+        sites = diagram.sites.copy()
+        _advance(sites, length * step)
+        trial = Diagram.if_filled(diagram.layout, sites, diagram, wide)
         if (
             trial is not None
-            and (shares(trial, floor) > least).all()
+            and _compare(trial.sizes(floor), targets)[2] > least
             and (
-                _misfit(trial, targets) < (1 - length / 8) * misfit
+                _compare(trial.shares, targets)[1] < (1 - length / 8) * misfit
                 or _gains(diagram, trial, targets)
             )
         ):
@@ -159,21 +99,20 @@ def _line_search(
     return None, length
 
 
-def _advanced(diagram: Diagram, step: np.ndarray) -> np.ndarray:
+@compiled
+def _advance(sites: np.ndarray, step: np.ndarray) -> None:
     """Add a step to the potentials, and keep what rounding drops: close sites need those digits."""
-    old, change = diagram.sites[:, POTENTIAL], step + diagram.sites[:, REMAINDER]
-    new = old + change
-    kept = new - old
-    return diagram.layout.sites(new, (old - (new - kept)) + (change - kept))
-
-
-def _misfit(diagram: Diagram, targets: np.ndarray) -> float:
-    return float(np.sum((np.sqrt(shares(diagram)) - np.sqrt(targets)) ** 2))
+    for site in range(len(sites)):
+        old, change = sites[site, POTENTIAL], step[site] + sites[site, REMAINDER]
+        sites[site, POTENTIAL] = new = old + change
+        kept = new - old
+        sites[site, REMAINDER] = (old - (new - kept)) + (change - kept)
 
 
 def _gains(old: Diagram, new: Diagram, targets: np.ndarray) -> bool:
     """Tell whether F rose beyond rounding, or is still rising, which by concavity is as good."""
-    lack_before, lack_after = targets - shares(old), targets - shares(new)
-    step = new.potentials - old.potentials
-    gain = cost(new) - cost(old) + lack_after @ new.potentials - lack_before @ old.potentials
-    return bool(gain > 1e-13 * cost(old) or lack_after @ step > 1e-13 * (targets @ np.abs(step)))
+    before, after = targets - old.shares, targets - new.shares
+    step, cost = new.potentials - old.potentials, old.cost
+    # Not by BLAS, whose sums would depend on its threads.
+    gain = new.cost - cost + (after * new.potentials - before * old.potentials).sum()
+    return bool(gain > 1e-13 * cost or (after * step - 1e-13 * targets * np.abs(step)).sum() > 0)

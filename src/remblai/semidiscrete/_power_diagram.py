@@ -6,10 +6,11 @@ import numpy as np
 
 from remblai._core import checks
 from remblai._core.errors import InputError
+from remblai.semidiscrete._layout import Layout
 from remblai.semidiscrete._region import checked_sites, region_of, working_points
 from remblai.semidiscrete._results import PowerDiagram, described
 from remblai.semidiscrete._roster import enrol
-from remblai.semidiscrete._tessellation import Diagram, Layout
+from remblai.semidiscrete._tessellation import Diagram
 from remblai.spaces.grid import Grid
 
 

@@ -16,15 +16,15 @@ from remblai._core.progress import progress
 from remblai._core.threads import serial_blas
 from remblai._numerics.lbfgs import Lbfgs
 from remblai.results import Convergence
-from remblai.semidiscrete._cells.storage import WALL
 from remblai.semidiscrete._integrals.moments import MASS, SPREAD
+from remblai.semidiscrete._layout import Layout
 from remblai.semidiscrete._multiscale import solve
-from remblai.semidiscrete._newton import balance, cost, shares
+from remblai.semidiscrete._newton import balance
 from remblai.semidiscrete._region import check_count, region_of
 from remblai.semidiscrete._results import CellTransport, transported
 from remblai.semidiscrete._roster import in_order
 from remblai.semidiscrete._sampling import scatter
-from remblai.semidiscrete._tessellation import Diagram, Layout
+from remblai.semidiscrete._tessellation import Diagram
 from remblai.spaces.grid import Grid
 
 _VORONOI_TOL, _BLUE_NOISE_TOL = 2e-3, 2e-2
@@ -68,26 +68,18 @@ def quantize(
     ((50, 2), 0.02)
     """
     check_count(n_sites := checks.whole_number(n_sites, "n_sites"), "n_sites")
-    memory, max_iter = (
-        checks.whole_number(memory, "memory", 0),
-        checks.whole_number(max_iter, "max_iter"),
-    )
-    tol = (
-        (_BLUE_NOISE_TOL if equal_masses else _VORONOI_TOL)
-        if tol is None
-        else checks.positive(tol, "tol")
-    )
+    memory = checks.whole_number(memory, "memory", 0)
+    max_iter = checks.whole_number(max_iter, "max_iter")
+    usual_tol = _BLUE_NOISE_TOL if equal_masses else _VORONOI_TOL
+    tol = usual_tol if tol is None else checks.positive(tol, "tol")
     region, rng = region_of(density, space, domain, 2), np.random.default_rng(rng)
     # Zador: the best Voronoi sites follow this power of the density.
     power = 1.0 if equal_masses else region.ndim / (region.ndim + 2)
     layout = Layout(region, scatter(region, n_sites, power, rng), balls=False)
-    diagrams = (
-        _blue_noise(layout, tol, rng)
-        if equal_masses
-        else _lbfgs(layout, memory)
-        if memory
-        else _lloyd(layout)
-    )
+    if equal_masses:
+        diagrams = _blue_noise(layout, tol, rng)
+    else:
+        diagrams = _lbfgs(layout, memory) if memory else _lloyd(layout)
 
     with serial_blas(), progress("Placing sites") as bar:
         for iteration, diagram in enumerate(diagrams):
@@ -108,17 +100,9 @@ def quantize(
     return result
 
 
-def _pulls(diagram: Diagram) -> np.ndarray:
-    """Return the vector from each site to its centroid, or zero if its cell has no mass."""
-    cells = diagram.moments[-1]
-    return (cells[:, :3] - diagram.layout.points) * (cells[:, MASS, None] > 0)
-
-
 def _off_centre(diagram: Diagram) -> float:
-    cells = diagram.moments[-1]
-    return float(
-        np.sqrt(cells[:, MASS] @ (_pulls(diagram) ** 2).sum(axis=1) / cells[:, SPREAD].sum())
-    )
+    cells, squares = diagram.moments[-1], (diagram.pulls**2).sum(axis=1)
+    return float(np.sqrt(cells[:, MASS] @ squares / cells[:, SPREAD].sum()))
 
 
 def _voronoi(layout: Layout, before: Diagram | None) -> Diagram:
@@ -129,7 +113,7 @@ def _lloyd(layout: Layout) -> Iterator[Diagram]:
     diagram = _voronoi(layout, None)
     while True:
         yield diagram
-        diagram = _voronoi(layout.moved(diagram.layout.points + _pulls(diagram)), diagram)
+        diagram = _voronoi(layout.moved(diagram.layout.points + diagram.pulls), diagram)
 
 
 def _lbfgs(layout: Layout, memory: int) -> Iterator[Diagram]:
@@ -137,10 +121,10 @@ def _lbfgs(layout: Layout, memory: int) -> Iterator[Diagram]:
     search, best = Lbfgs(layout.points.reshape(1, -1), memory=memory), None
     while True:
         diagram = _voronoi(layout.moved(search.trial.reshape(-1, 3)), best)
-        masses = shares(diagram).repeat(3)[None]
-        gradient = -2 * masses * _pulls(diagram).reshape(1, -1)
+        masses = diagram.shares.repeat(3)[None]
+        gradient = -2 * masses * diagram.pulls.reshape(1, -1)
         inverse_curvature = 0.5 / np.maximum(masses, 1e-6 * masses.mean())
-        if search.tell(np.array([cost(diagram)]), gradient, inverse_curvature)[0] or best is None:
+        if search.tell(np.array([diagram.cost]), gradient, inverse_curvature)[0] or best is None:
             best = diagram
         yield best
 
@@ -154,7 +138,7 @@ def _blue_noise(layout: Layout, tol: float, rng: np.random.Generator) -> Iterato
     diagram, shakes = None, _N_SHAKES if layout.region.ndim == 2 else 0
     while True:
         diagram = solve(layout, _equal(layout), _LOOSE_MASS_TOL, _NEWTON_ITER, diagram).diagram
-        points = diagram.layout.points + _pulls(diagram)
+        points = diagram.layout.points + diagram.pulls
         if shakes and _off_centre(diagram) <= tol:
             cells = diagram.moments[-1]
             radii = np.sqrt(cells[:, SPREAD] / cells[:, MASS]) * _crystalline(diagram)
@@ -170,9 +154,7 @@ def _blue_noise(layout: Layout, tol: float, rng: np.random.Generator) -> Iterato
 
 def _crystalline(diagram: Diagram) -> np.ndarray:
     """Tell which cells are hexagons among hexagons, and which touch one of those."""
-    cells, facets = diagram.listed_facets()
-    others, count = diagram.adjacency.labels[facets], len(diagram.sites)
-    cells, others = cells[others != WALL], others[others != WALL]
+    (cells, others, _), count = diagram.inner_facets(), len(diagram.sites)
     hexagons = np.bincount(cells, minlength=count) == 6
     cores = hexagons & (np.bincount(cells, hexagons[others], count) == 6)
     return cores | (np.bincount(cells, cores[others], count) > 0)

@@ -29,6 +29,8 @@ class Region:
 
     Attributes
     ----------
+    ndim
+        The number of axes in the user's coordinates.
     density
         The histogram that was given, if any.
     raster
@@ -38,6 +40,7 @@ class Region:
     """
 
     space: Grid
+    ndim: int
     density: np.ndarray | None
     centre: np.ndarray
     unit: float
@@ -46,14 +49,14 @@ class Region:
     core: tuple[np.ndarray, np.ndarray]
 
     @property
-    def ndim(self) -> int:
-        """The number of axes in the user's coordinates."""
-        return self.space.ndim
-
-    @property
     def periodic(self) -> np.ndarray:
         """Which of the three axes wrap."""
         return np.array(self.domain.periods) > 0
+
+    @property
+    def wraps(self) -> bool:
+        """Whether any axis does."""
+        return any(self.space.periodic)
 
     def inward(self, points: np.ndarray) -> np.ndarray:
         """Convert the user's points to working coordinates."""
@@ -65,7 +68,7 @@ class Region:
 
     def wrapped(self, points: np.ndarray) -> np.ndarray:
         """Bring working points into the box on the periodic axes."""
-        if not self.periodic.any():
+        if not self.wraps:
             return points
         periods = np.array(self.domain.periods)
         return points - periods * np.floor(points / np.where(self.periodic, periods, np.inf) + 0.5)
@@ -82,8 +85,9 @@ class Region:
     def holds(self, points: np.ndarray) -> np.ndarray:
         """Tell which working points lie in the domain."""
         inside = np.ones(len(points), bool)
-        for axis in np.flatnonzero(~self.periodic[: self.ndim]):
-            inside &= np.abs(points[:, axis]) <= self.domain.half[axis]
+        for axis, wraps in enumerate(self.space.periodic):
+            if not wraps:
+                inside &= np.abs(points[:, axis]) <= self.domain.half[axis]
         for wall in self.domain.walls:
             inside &= points @ wall[:3] <= wall[3]
         return inside
@@ -107,28 +111,17 @@ def region_of(density: Any, space: Grid | None, domain: Any, ndim: int) -> Regio
         raise InputError("the density has one axis, not two or three; on a line use remblai.line")
 
     spacing, sides = np.array(space.spacing), np.multiply(space.shape, space.spacing)
-    centre, unit = (
-        space.origin + (sides - spacing) / 2,
-        2.0 ** math.ceil(math.log2(sides.max() / 2)),
-    )
-    half, raster = _padded(sides / (2 * unit)), None
-    periods = _vector(2 * half * _padded(np.array(space.periodic)))
-    if density is not None and density.min() < density.max():
-        steps = _vector(np.append(spacing / unit, 1.0))
-        raster = rasterise(
-            np.divide(density, density.max(), dtype=float), _vector(-half), steps, periods
-        )
-    walls, core = np.empty((0, 4)), (np.zeros(3), half)
+    centre, unit = space.origin + (sides - spacing) / 2, 2.0 ** math.ceil(math.log2(max(sides) / 2))
+    half, periods = _vector(sides / (2 * unit)), _vector(sides / unit * space.periodic)
+    raster = None
+    if density is not None and density.min() < (peak := density.max()):
+        low, steps = _vector(sides / (-2 * unit)), _vector(np.append(spacing / unit, 1.0))
+        raster = rasterise(np.divide(density, peak, dtype=float), low, steps, periods)
+    walls, core = np.empty((0, 4)), (np.zeros(3), np.array(half))
     if hull is not None:
-        if hull.ndim != space.ndim or any(space.periodic):
-            raise InputError(
-                f"domain needs points in {space.ndim}-D, and a space that is not periodic"
-            )
-        normals, offsets = hull.equations[:, :-1], -hull.equations[:, -1]
-        walls = np.column_stack([_padded(normals), (offsets - normals @ centre) / unit])
-        walls = np.unique(walls, axis=0)
-        core = _inscribed_box(walls, half, space.ndim)
-    return Region(space, density, centre, unit, box(_vector(half), periods, walls), raster, core)
+        walls = _walls(hull, space, centre, unit)
+        core = _inscribed_box(walls, core[1], space.ndim)
+    return Region(space, space.ndim, density, centre, unit, box(half, periods, walls), raster, core)
 
 
 def checked_sites(sites: Any) -> Cloud:
@@ -158,7 +151,7 @@ def working_points(region: Region, points: np.ndarray, name: str) -> np.ndarray:
             f"{name} has shape {points.shape} but the space is {region.ndim}-D; make them agree"
         )
     inside = region.inward(points.reshape(-1, region.ndim))
-    if max(inside.max(), -inside.min()) > _FARTHEST:
+    if np.abs(inside).max() > _FARTHEST:
         raise InputError(f"{name} lie over {_FARTHEST:g} box sizes away; check their units")
     return region.wrapped(inside)
 
@@ -170,7 +163,8 @@ def _padded(points: np.ndarray) -> np.ndarray:
 
 
 def _vector(values: np.ndarray) -> Vector:
-    return float(values[0]), float(values[1]), float(values[2])
+    x, y, z = [*values.tolist(), 0.0][:3]
+    return x, y, z
 
 
 def _hull(domain: Any) -> Any:
@@ -183,6 +177,15 @@ def _hull(domain: Any) -> Any:
         return ConvexHull(corners)
     except QhullError:
         raise InputError("domain is flat; give corners that enclose some area or volume") from None
+
+
+def _walls(hull: Any, space: Grid, centre: np.ndarray, unit: float) -> np.ndarray:
+    """Return a hull's distinct planes, in working coordinates."""
+    if hull.ndim != space.ndim or any(space.periodic):
+        raise InputError(f"domain needs points in {space.ndim}-D, and a space that is not periodic")
+    normals, offsets = hull.equations[:, :-1], -hull.equations[:, -1]
+    walls = np.column_stack([_padded(normals), (offsets - normals @ centre) / unit])
+    return np.unique(walls, axis=0)
 
 
 def _inscribed_box(walls: np.ndarray, half: np.ndarray, ndim: int) -> tuple[np.ndarray, np.ndarray]:

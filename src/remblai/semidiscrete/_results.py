@@ -11,7 +11,6 @@ import numpy as np
 from remblai._core import checks
 from remblai._core.errors import InputError
 from remblai.results import Convergence, Result
-from remblai.semidiscrete._cells.storage import WALL
 from remblai.semidiscrete._integrals.moments import MASS, SPREAD
 from remblai.semidiscrete._region import working_points
 from remblai.semidiscrete._roster import Roster
@@ -62,10 +61,10 @@ class PowerDiagram(Result):
         from scipy.sparse import csr_array
 
         diagram, roster, region = self._diagram, self._roster, self._diagram.layout.region
-        cells, facets = diagram.listed_facets()
-        others, areas = diagram.adjacency.labels[facets], diagram.facets[int(self.balls), facets]
-        count, lengths = len(roster.leaders), np.bincount(cells, areas) ** (region.ndim / 2 - 1)
-        kept = (cells < others) & (others != WALL) & (areas > _SLIVER * lengths[cells])
+        cells, others, facets = diagram.inner_facets()
+        count, areas = len(roster.leaders), diagram.facets[int(self.balls), facets]
+        lengths = np.bincount(cells, areas) ** (region.ndim / 2 - 1)
+        kept = (cells < others) & (areas > _SLIVER * lengths[cells])
         areas = areas[kept] * region.unit ** (region.ndim - 1)
         upper = csr_array((areas, (cells[kept], others[kept])), shape=(count, count))
         users = np.arange(len(self.sites))
@@ -159,12 +158,13 @@ def described(
     """Return the fields of a `PowerDiagram`. A working mass of one is worth `mass_unit`."""
     region, cells = diagram.layout.region, diagram.moments[-1].take(roster.cells, axis=0)
     masses, centroids = cells[:, MASS] * roster.portions * mass_unit, region.outward(cells)
-    if region.periodic.any():
+    if region.wraps:
         laps = sites - region.outward(diagram.layout.points[roster.cells])
         centroids += laps * region.periodic[: region.ndim]
-    centroids[masses == 0] = sites[masses == 0]
+    np.copyto(centroids, sites, where=masses[:, None] == 0)
     spreads = cells[:, SPREAD] * roster.portions * (mass_unit * region.unit**2)
-    second_moments = spreads + masses * np.einsum("ij,ij->i", centroids - sites, centroids - sites)
+    offsets = centroids - sites
+    second_moments = spreads + masses * np.vecdot(offsets, offsets)
     return {
         "sites": sites.copy(),
         "potentials": potentials,

@@ -1,6 +1,6 @@
 """The user's sites against the solver's, which are distinct and keep neighbours close in memory."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,26 +34,33 @@ def enrol(keys: np.ndarray, ndim: int, masses: np.ndarray, resolution: float = 0
 
     Rows that differ by much less than `resolution` count as equal.
     """
-    leaders, groups = np.flatnonzero(masses), np.arange(np.count_nonzero(masses))
+    present = masses.nonzero()[0]
+    firsts = _first_equals(keys.take(present, axis=0), ndim, resolution)
+    leaders = present[firsts == np.arange(len(firsts))]
+    leaders = leaders[tree.arrange(keys[leaders, :ndim], leaf_size=2)]
+    cells = np.zeros(len(keys), np.intp)
+    cells[leaders] = np.arange(len(leaders))
+    cells[present] = cells[present[firsts]]
+    return Roster(cells, masses / np.bincount(cells, masses)[cells], leaders)
+
+
+def _first_equals(keys: np.ndarray, ndim: int, resolution: float) -> np.ndarray:
+    """Return, for each row, the first row that counts as equal to it."""
+    # Only rows that are close along one odd direction need the sort by rows, which is slow.
+    along: Any = sum(column * mixer for column, mixer in zip(keys.T, _MIXERS, strict=False))
+    order, firsts = along.argsort(), np.arange(len(keys))
+    close = (along[order[1:]] - along[order[:-1]] <= 3 * resolution).nonzero()[0]
+    if not len(close):
+        return firsts
+    suspects = np.union1d(order[close], order[close + 1])
     # Each axis can part a close pair in only one of these staggered lattices.
     for stagger in np.arange(ndim + 1 if resolution else 1) / (ndim + 1):
-        rows = keys if len(leaders) == len(keys) else keys[leaders]
-        rows = np.floor(rows / resolution + stagger) if resolution else rows
-        if _may_repeat(rows):
-            _, firsts, merged = np.unique(rows, axis=0, return_index=True, return_inverse=True)
-            ranks = np.argsort(np.argsort(firsts))
-            leaders, groups = leaders[np.sort(firsts)], ranks[merged[groups]]
-    order = tree.arrange(keys[leaders, :ndim], leaf_size=2)
-    places, cells = np.empty(len(order), np.intp), np.zeros(len(keys), np.intp)
-    places[order] = np.arange(len(order))
-    cells[masses > 0] = places[groups]
-    return Roster(cells, masses / np.bincount(cells, masses)[cells], leaders[order])
-
-
-def _may_repeat(rows: np.ndarray) -> bool:
-    """Rule out equal rows, fifty times faster than finding them."""
-    mixed = np.sort(sum(column * mixer for column, mixer in zip(rows.T, _MIXERS, strict=False)))
-    return bool((mixed[1:] == mixed[:-1]).any())
+        rows = np.floor(keys[suspects] / resolution + stagger) if resolution else keys[suspects]
+        _, kept, groups = np.unique(rows, axis=0, return_index=True, return_inverse=True)
+        merged = np.arange(len(keys))
+        merged[suspects] = suspects[kept[groups]]
+        firsts, suspects = merged[firsts], suspects[np.sort(kept)]
+    return firsts
 
 
 def in_order(count: int) -> Roster:

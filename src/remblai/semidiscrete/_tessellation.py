@@ -1,77 +1,28 @@
 """A whole power diagram: build the cells, integrate over them, and rebuild those found wrong."""
 
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from remblai._core.threads import parallel_fold, parallel_map, spans
-from remblai.semidiscrete._cells import search, storage, sweep, tree
-from remblai.semidiscrete._cells.storage import Outlines
+from remblai.semidiscrete import _batches
+from remblai.semidiscrete._batches import NO_TREE, Batch, Integrals
+from remblai.semidiscrete._cells import search, sweep, tree
+from remblai.semidiscrete._cells.storage import WALL, Outlines
 from remblai.semidiscrete._cells.sweep import Adjacency
-from remblai.semidiscrete._cells.tree import POTENTIAL, REMAINDER, Tree
-from remblai.semidiscrete._integrals import balls, pixels, raster_balls, uniform, voxels
-from remblai.semidiscrete._integrals.moments import MASS, N_COLUMNS
+from remblai.semidiscrete._cells.tree import POTENTIAL, Tree
+from remblai.semidiscrete._integrals.moments import MASS, SPREAD
+from remblai.semidiscrete._layout import Layout
 from remblai.semidiscrete._region import Region
 
 _CELLS_PER_TASK = {2: 2048, 3: 512}
 _RASTER_CELLS_PER_TASK = 2**18
 _QUERIES_PER_TASK = 2**14
 _OVERLAP = 1e-12
-_NO_TREE = Tree(np.empty(0, np.uint32), np.empty((0, 5)), np.empty((0, 0)))
 
 
 class _EmptyCellError(Exception):
     """A cell vanished from a diagram that is of use only if none does."""
-
-
-class Layout:
-    """Distinct working `points` in a region, whose cells are cut by `balls` or not."""
-
-    def __init__(
-        self, region: Region, points: np.ndarray, balls: bool, order: np.ndarray | None = None
-    ) -> None:
-        self.region, self.points, self.balls = region, points, balls
-        self.order = tree.arrange(points[:, : region.ndim]) if order is None else order
-
-    @classmethod
-    def presorted(cls, region: Region, points: np.ndarray, balls: bool) -> "Layout":
-        """Return the layout of points that are in the order of `tree.arrange`."""
-        return cls(region, points, balls, np.arange(len(points), dtype=np.uint32))
-
-    def moved(self, points: np.ndarray) -> "Layout":
-        """Return the layout of the same sites at new positions."""
-        layout = Layout(self.region, self.region.wrapped(points), self.balls)
-        layout.totals = self.totals
-        return layout
-
-    def sites(
-        self, potentials: np.ndarray | float, remainders: np.ndarray | float = 0.0
-    ) -> np.ndarray:
-        """Return the table of sites that the compiled code reads."""
-        sites = np.empty((len(self.points), REMAINDER + 1))
-        sites[:, :3], sites[:, POTENTIAL], sites[:, REMAINDER] = self.points, potentials, remainders
-        return sites
-
-    @cached_property
-    def totals(self) -> tuple[float, float]:
-        """The domain's volume and its mass."""
-        region = self.region
-        if not len(region.domain.walls):
-            volume = float(np.prod(2 * np.array(region.domain.half[: region.ndim])))
-            return volume, volume * (region.raster.values.mean() if region.raster else 1.0)
-        alone = Layout(region, np.zeros((1, 3)), balls=False)
-        whole = Diagram(alone, alone.sites(np.zeros(1)))
-        return whole.moments[0, 0, MASS], whole.moments[-1, 0, MASS]
-
-
-class _Batch(NamedTuple):
-    members: np.ndarray
-    facet_starts: np.ndarray
-    labels: np.ndarray
-    gaps: np.ndarray
-    moments: np.ndarray
-    facets: np.ndarray
 
 
 class Diagram:
@@ -79,12 +30,10 @@ class Diagram:
 
     Attributes
     ----------
-    moments, facets
-        For each layer, a row of moments for each cell and the mass of each facet. The first layer
-        is the whole cell at a density of one. Then, if there are such, comes the part within its
-        ball, and last that part under the raster.
-    gaps
-        For each facet, twice the distance between its sites.
+    moments, facets, gaps
+        As in `Integrals`.
+    shares
+        Each cell's share of the domain's mass.
     """
 
     def __init__(
@@ -98,25 +47,20 @@ class Diagram:
     ) -> None:
         self.layout, self.sites, self._allow_empty = layout, sites, allow_empty
         count, region = len(sites), layout.region
-        n_layers = 1 + layout.balls + (region.raster is not None)
-        capacity = count * (8 if region.ndim == 2 else 20)
-        starts, stops = np.zeros((2, count), np.uint32)
-        self.adjacency = Adjacency(starts, stops, np.empty(capacity, np.uint32))
-        self.moments = np.empty((n_layers, count, N_COLUMNS))
-        self.facets, self.gaps, self._n_facets = (
-            np.empty((n_layers, capacity)),
-            np.empty(capacity),
-            0,
+        room, self._n_facets = count * (8 if region.ndim == 2 else 20), 0
+        self.adjacency = sweep.unlinked(count, room)
+        self.moments, self.facets, self.gaps = _batches.new_integrals(
+            region, layout.balls, count, room
         )
-
         everyone = np.arange(count, dtype=np.uint32)
         if guess is not None:
-            self._build(everyone, guess, widen, _NO_TREE)
+            self._build(everyone, guess, widen, NO_TREE)
             self._mend(guess.starts == guess.stops)
-            # A cut that runs from wall to wall can be missed from both sides without a quarrel.
-            if self.moments[0, :, MASS].sum() <= layout.totals[0] * (1 + _OVERLAP):
-                return
-        self._build(everyone, self._snapshot(), False, self.tree)
+        # A cut that runs from wall to wall can be missed from both sides without a quarrel.
+        if guess is None or self.moments[0, :, MASS].sum() > layout.totals[0] * (1 + _OVERLAP):
+            self._build(everyone, self._snapshot(), False, self.tree)
+        self.facets = self.facets[:, : self._n_facets]
+        self.shares = self.floored(self.moments[..., MASS], 0.0)
 
     @classmethod
     def if_filled(
@@ -138,16 +82,46 @@ class Diagram:
         """Each site's potential."""
         return self.sites[:, POTENTIAL]
 
+    @property
+    def pulls(self) -> np.ndarray:
+        """The vector from each site to its centroid, or zero if its cell has no mass."""
+        cells = self.moments[-1]
+        return (cells[:, :3] - self.layout.points) * (cells[:, MASS, None] > 0)
+
+    @property
+    def cost(self) -> float:
+        """The sum of ∫ |x − site|² over each cell, at unit mass."""
+        cells = self.moments[-1]
+        offsets = cells[:, :3] - self.layout.points
+        moved = np.einsum("i,ij,ij->", cells[:, MASS], offsets, offsets)
+        return float(cells[:, SPREAD].sum() + moved) / self.layout.totals[1]
+
+    def floored(self, layers: np.ndarray, floor: float) -> np.ndarray:
+        """Return integrals of the density at unit mass, raised by `floor` times its mean."""
+        volume, mass = self.layout.totals
+        if floor == 0 or self.layout.region.raster is None:
+            return layers[-1] * (1 / mass)
+        return layers[-1] * (1 / mass) + layers[-2] * (floor / volume)
+
+    def sizes(self, floor: float) -> np.ndarray:
+        """Return the cells' `floored` masses."""
+        if self.layout.region.raster is None:
+            return self.shares
+        return self.floored(self.moments[..., MASS], floor)
+
     def outlines(self, members: np.ndarray) -> Outlines:
         """Return the facets of some cells."""
-        return self._outline(members.astype(np.uint32), self.adjacency, False, self.tree)
+        region, members = self.layout.region, members.astype(np.uint32)
+        return _batches.outline(region, self.sites, members, self.adjacency, False, self.tree)
 
-    def listed_facets(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return the cell of every facet, and its place among `facets`."""
+    def inner_facets(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return each facet that is no wall: its cell, the cell behind it, and its index."""
         starts = self.adjacency.starts.astype(np.intp)
         counts = self.adjacency.stops - starts
         cells = np.repeat(np.arange(len(counts)), counts)
-        return cells, np.arange(len(cells)) + (starts + counts - np.cumsum(counts))[cells]
+        facets = np.arange(len(cells)) + (starts + counts - np.cumsum(counts))[cells]
+        others = self.adjacency.labels[facets]
+        return cells[inner := others != WALL], others[inner], facets[inner]
 
     def _snapshot(self) -> Adjacency:
         starts, stops, labels = self.adjacency
@@ -156,7 +130,8 @@ class Diagram:
     def _mend(self, unguessed: np.ndarray) -> None:
         """Rebuild cells from the tree until all neighbours agree on their facets."""
         count = len(self.sites)
-        fresh, exact, wrong = np.ones(count, bool), np.zeros(count, bool), np.empty(count, bool)
+        exact, wrong = np.zeros(count, bool), np.empty(count, bool)
+        fresh = ~exact
 
         def accuse(part: slice) -> None:
             sweep.accuse(part.start, part.stop, self.adjacency, self.facets[0], fresh, wrong)
@@ -164,79 +139,38 @@ class Diagram:
         while True:
             parallel_map(accuse, spans(count, _QUERIES_PER_TASK))
             fresh = (wrong | unguessed) & ~exact
-            if not fresh.any():
+            if not len(members := fresh.nonzero()[0]):
                 return
-            self._build(np.flatnonzero(fresh).astype(np.uint32), self._snapshot(), False, self.tree)
+            self._build(members.astype(np.uint32), self._snapshot(), False, self.tree)
             exact |= fresh
 
-    def _build(self, members: np.ndarray, guess: Adjacency, widen: bool, search: Tree) -> None:
-        region = self.layout.region
+    def _build(self, members: np.ndarray, guess: Adjacency, widen: bool, among: Tree) -> None:
+        region, balls, sites = self.layout.region, self.layout.balls, self.sites
         length = _CELLS_PER_TASK[region.ndim]
         if region.raster:
-            fitting = _RASTER_CELLS_PER_TASK * len(self.sites) // region.raster.values.size
-            length = min(length, max(fitting, 1 if self.layout.balls else 32))
+            fitting = _RASTER_CELLS_PER_TASK * len(sites) // region.raster.values.size
+            length = min(length, max(fitting, 1 if balls else 32))
 
-        def task(part: slice) -> _Batch:
-            return self._integrate(
-                members[part], self._outline(members[part], guess, widen, search)
-            )
+        def task(part: slice) -> Batch:
+            outlines = _batches.outline(region, sites, members[part], guess, widen, among)
+            return _batches.integrate(region, balls, sites, members[part], outlines)
 
         parallel_fold(task, spans(len(members), length), self._keep)
 
-    def _outline(
-        self, members: np.ndarray, guess: Adjacency, widen: bool, search: Tree
-    ) -> Outlines:
-        region, room = self.layout.region, 1
-        while True:
-            cell = storage.new_cell(region.ndim, room)
-            outlines = storage.new_outlines(region.ndim, len(members), room)
-            if sweep.build(
-                members, self.sites, region.domain, guess, widen, search, cell, outlines
-            ):
-                return outlines
-            room *= 4
-
-    def _integrate(self, members: np.ndarray, outlines: Outlines) -> _Batch:
-        raster, starts, n_layers = (
-            self.layout.region.raster,
-            outlines.facet_starts,
-            len(self.facets),
-        )
-        moments = np.empty((n_layers, len(members), N_COLUMNS))
-        facets, gaps = np.empty((n_layers, starts[-1])), np.empty(starts[-1])
-        uniform.integrate(outlines, moments[0], facets[0], gaps)
-        if self.layout.balls:
-            sites = self.sites.take(members, axis=0)
-            balls.integrate(outlines, sites, moments[1], facets[1])
-            if raster:
-                raster_balls.integrate(outlines, sites, raster, moments[2], facets[2])
-        elif raster:
-            integrate = pixels.integrate if outlines.ndim == 2 else voxels.integrate
-            integrate(outlines, raster, moments[1], facets[1])
-        if not self._allow_empty and not moments[int(self.layout.balls), :, MASS].all():
-            raise _EmptyCellError
-        return _Batch(members, starts, outlines.labels[: starts[-1]], gaps, moments, facets)
-
-    def _keep(self, batch: _Batch) -> None:
+    def _keep(self, batch: Batch) -> None:
         """Append a batch's facets. Those that it replaces stay, for any guess that reads them."""
-        starts, stops, labels = self.adjacency
-        place = slice(self._n_facets, self._n_facets + len(batch.labels))
-        if place.stop > len(labels):
+        volumes = batch.integrals.moments[int(self.layout.balls), :, MASS]
+        if not self._allow_empty and np.count_nonzero(volumes) < len(volumes):
+            raise _EmptyCellError
+        n_used, self._n_facets = self._n_facets, self._n_facets + len(batch.labels)
+        if self._n_facets > len(self.gaps):
             labels, self.gaps, self.facets = (
-                _lengthened(old, place.start, 3 * place.stop // 2)
-                for old in (labels, self.gaps, self.facets)
+                _lengthened(old, n_used, 3 * self._n_facets // 2)
+                for old in (self.adjacency.labels, self.gaps, self.facets)
             )
-            self.adjacency = Adjacency(starts, stops, labels)
-        labels[place], self.gaps[place], self.facets[:, place] = (
-            batch.labels,
-            batch.gaps,
-            batch.facets,
-        )
-        first, last = int(batch.members[0]), int(batch.members[-1])
-        rows = slice(first, last + 1) if last - first < len(batch.members) else batch.members
-        bounds = batch.facet_starts + place.start
-        starts[rows], stops[rows], self.moments[:, rows] = bounds[:-1], bounds[1:], batch.moments
-        self._n_facets = place.stop
+            self.adjacency = self.adjacency._replace(labels=labels)
+        whole = Integrals(self.moments, self.facets, self.gaps)
+        _batches.append(batch, self.adjacency, whole, n_used)
 
 
 def _lengthened(array: np.ndarray, used: int, length: int) -> np.ndarray:
@@ -247,11 +181,8 @@ def _lengthened(array: np.ndarray, used: int, length: int) -> np.ndarray:
 
 def owners(region: Region, among: Tree, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the site of least power at each working point, and the point's offset from it."""
-    found, offsets, shifts = (
-        np.zeros(len(points), np.uint32),
-        np.empty_like(points),
-        region.domain.shifts,
-    )
+    found, offsets = np.zeros(len(points), np.uint32), np.empty_like(points)
+    shifts = region.domain.shifts
     parallel_map(
         lambda part: search.locate(points[part], among, shifts, found[part], offsets[part]),
         spans(len(points), _QUERIES_PER_TASK),

@@ -7,11 +7,11 @@ import numpy as np
 from remblai._core import checks
 from remblai._core.errors import ConvergenceError, InputError
 from remblai.results import Convergence
+from remblai.semidiscrete._layout import Layout
 from remblai.semidiscrete._multiscale import solve
 from remblai.semidiscrete._region import Region, checked_sites, region_of, working_points
 from remblai.semidiscrete._results import CellTransport, transported
 from remblai.semidiscrete._roster import FINEST, enrol
-from remblai.semidiscrete._tessellation import Layout
 from remblai.spaces.grid import Grid
 
 
@@ -69,7 +69,7 @@ def transport(
     if placed is not points:
         potentials = _squares(points) - (_squares(placed) - potentials) / scale
     if share == 1:
-        potentials -= np.average(potentials, weights=masses)
+        potentials -= (potentials * masses).sum()
     if not masses.all():  # No point of the box is as far from a site as to make up for this.
         potentials[masses == 0] = (
             potentials[masses > 0].min() - (_squares(points).max() ** 0.5 + 4) ** 2
@@ -91,11 +91,12 @@ def transport(
 def _placed(region: Region, points: np.ndarray, present: np.ndarray) -> tuple[np.ndarray, float]:
     """Return the sites fitted into the domain, unless they span it already, and their scale."""
     (centre, half), counted = region.core, points if present.all() else points[present]
-    low, high = np.array([(axis.min(), axis.max()) for axis in counted.T]).T
-    spans = (high - low)[: region.ndim] / (2 * half[: region.ndim])
-    if region.holds(counted).all() and (spans.max() > 0.25 or region.periodic.any()):
+    axes = np.ascontiguousarray(counted.T)
+    low, high = axes.min(axis=1), axes.max(axis=1)
+    span = max((high - low)[: region.ndim] / (2 * half[: region.ndim]))
+    if (span > 0.25 or region.wraps) and region.holds(counted).all():
         return points, 1.0
-    scale = 1.0 if region.periodic.any() or not spans.any() else 0.999 / spans.max()
+    scale = 1.0 if region.wraps or span == 0 else 0.999 / span
     return np.where(region.periodic, points, centre + (points - (low + high) / 2) * scale), scale
 
 

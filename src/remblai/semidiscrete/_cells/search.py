@@ -3,6 +3,7 @@
 A site's power at x is |x − site|² − potential, and x belongs to the site of least power.
 """
 
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,8 +47,7 @@ class Domain(NamedTuple):
 
 def box(half: Vector, periods: Vector, walls: np.ndarray) -> Domain:
     """Return a `Domain`."""
-    steps = np.meshgrid(*([0.0, -side, side] if side else [0.0] for side in periods))
-    shifts = np.stack(steps, axis=-1).reshape(-1, 3)
+    shifts = np.array(list(product(*([0.0, -side, side] if side else [0.0] for side in periods))))
     return Domain(half, periods, shifts, walls, np.full(len(walls), WALL, np.uint32))
 
 

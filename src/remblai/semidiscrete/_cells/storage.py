@@ -59,11 +59,11 @@ def new_cell(ndim: int, room: int) -> Cell:
     size = 17 * WIDTH * room
     return Cell(
         ndim,
-        np.full((4, size), np.nan),
+        np.zeros((4, size)),
         np.empty((5, 4 * size), np.uint32),
         np.empty((size, 4)),
         np.empty(size, np.uint32),
-        np.zeros(4, np.uint32),
+        np.array([size, 0, 0, ALIVE], np.uint32),  # As if full, so that `start` clears every slot.
     )
 
 

@@ -29,6 +29,12 @@ class Adjacency(NamedTuple):
     labels: np.ndarray
 
 
+def unlinked(n_cells: int, room: int) -> Adjacency:
+    """Return cells that have no facets yet, with `room` for so many."""
+    starts, stops = np.zeros(n_cells, np.uint32), np.zeros(n_cells, np.uint32)
+    return Adjacency(starts, stops, np.empty(room, np.uint32))
+
+
 @compiled
 def build(
     members: np.ndarray,
@@ -133,17 +139,3 @@ def accuse(
                     theirs += areas[twin] * (labels[twin] == member)
                 excess = max(excess, areas[facet] - theirs)
         wrong[member] = excess > _AGREEMENT * surface
-
-
-@compiled
-def list_edges(
-    adjacency: Adjacency, tails: np.ndarray, heads: np.ndarray, facets: np.ndarray
-) -> int:
-    """List each pair of neighbours once, with the facet of the first, and return their number."""
-    count = uint32(0)
-    for member in range(len(adjacency.starts)):
-        for facet in range(adjacency.starts[member], adjacency.stops[member]):
-            other = adjacency.labels[facet]
-            tails[count], heads[count], facets[count] = member, other, facet
-            count = uint32(count + ((member < other) & (other != WALL)))
-    return int(count)

@@ -56,6 +56,11 @@ def grow(sites: np.ndarray, order: np.ndarray) -> Tree:
     return tree
 
 
+def n_boxes(count: int, least_size: int) -> int:
+    """Return the number of nodes in the deepest level of a tree that gives each so many sites."""
+    return 1 << max((count // least_size).bit_length() - 1, 0)
+
+
 def _depth(count: int, leaf_size: int) -> int:
     return ((count - 1) // leaf_size).bit_length()
 

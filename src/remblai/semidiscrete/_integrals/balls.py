@@ -28,10 +28,8 @@ class Ball(NamedTuple):
 def integrate(outlines: Outlines, sites: np.ndarray, cells: np.ndarray, facets: np.ndarray) -> None:
     """Fill in each cell's moments and each facet's area, given one site for each cell."""
     for index in range(len(cells)):
-        ball, origin = (
-            Ball(row(sites, index), sites[index, POTENTIAL]),
-            anchor(outlines, index, sites),
-        )
+        ball = Ball(row(sites, index), sites[index, POTENTIAL])
+        origin = anchor(outlines, index, sites)
         sums, rim = cell_moments(outlines, index, ball, origin, facets)
         store(cells, index, origin, sums, rim)
 
@@ -40,9 +38,8 @@ def integrate(outlines: Outlines, sites: np.ndarray, cells: np.ndarray, facets: 
 def anchor(outlines: Outlines, index: int, sites: np.ndarray) -> Vector:
     """Return a point close to a cut cell: its first corner if the ball holds it, else its site."""
     corner, site = uniform.first_corner(outlines, index), row(sites, index)
-    return (
-        corner if dot(minus(corner, site), minus(corner, site)) < sites[index, POTENTIAL] else site
-    )
+    offset = minus(corner, site)
+    return corner if dot(offset, offset) < sites[index, POTENTIAL] else site
 
 
 @step

@@ -13,7 +13,7 @@ import numpy as np
 from numba import uint32
 
 from remblai._core.compile import inlined
-from remblai.semidiscrete._cells.vectors import Vector, along, dot, minus, plus, times
+from remblai.semidiscrete._cells.vectors import Vector, along, dot, minus, plus, row, times
 from remblai.semidiscrete._integrals.moments import Moments
 
 _BLOCK = 8
@@ -92,17 +92,10 @@ def run_to(raster: Raster, anchor: Index, x: int, y: int, z: int) -> Run:
     depth, height, width = raster.values.shape
     plane = _wrapped(anchor[2] + z, depth, raster.periods[2])
     line = _wrapped(anchor[1] + y, height, raster.periods[1])
-    values, blocks, period = (
-        raster.values[plane, line],
-        raster.blocks[plane, line],
-        raster.periods[0],
-    )
-    sums = _line_integrals(values, blocks, period, anchor[0], min(x, 0), max(x, 0))
-    sign, value, left = (
-        1.0 if x > 0 else -1.0,
-        values[_wrapped(anchor[0] + x, width, period)],
-        float(x),
-    )
+    values, blocks = raster.values[plane, line], raster.blocks[plane, line]
+    sums = _line_integrals(values, blocks, raster.periods[0], anchor[0], min(x, 0), max(x, 0))
+    sign, left = 1.0 if x > 0 else -1.0, float(x)
+    value = values[_wrapped(anchor[0] + x, width, raster.periods[0])]
     return (
         value,
         sign * sums[0] - value * left,
@@ -120,13 +113,7 @@ def _line_integrals(
         at, left = _wrapped(anchor + x, len(values), period), float(x)
         aligned = (at % _BLOCK == 0) & ((anchor + x >= 0) | (period > 0))
         if aligned & (x + _BLOCK <= stop) & (at + _BLOCK <= len(values)):
-            block = at // _BLOCK
-            mass, first, second, length = (
-                blocks[block, 0],
-                blocks[block, 1],
-                blocks[block, 2],
-                _BLOCK,
-            )
+            (mass, first, second), length = row(blocks, at // _BLOCK), _BLOCK
         else:
             mass, first, second, length = values[at], values[at] * 0.5, values[at] * (1 / 3), 1
         sums = plus(sums, (mass, first + left * mass, second + left * (2 * first + left * mass)))
