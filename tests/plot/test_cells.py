@@ -28,4 +28,7 @@ def test_stipples_and_fluids_are_drawn():
         plot.stipple(drawing).axes[0].images[0].get_array(), drawing.render()
     )
     motion = fluid.simulate(fluid.vortex(30, 3), 0.5, n_frames=3)
-    np.testing.assert_array_equal(plot.fluid(motion).axes[-1].lines[1].get_ydata(), motion.energies)
+    kinetic, rest, total = (line.get_ydata() for line in plot.fluid(motion).axes[-1].lines)
+    np.testing.assert_allclose(
+        [kinetic + rest, motion.energies - motion.energies[0]], [total] * 2, atol=1e-12
+    )

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from remblai import Cloud, InputError, plot
+from remblai import Cloud, Grid, InputError, io, plot
 
 
 def linear_model(shape, n_atoms=2, n_data=3):
@@ -40,6 +40,12 @@ def test_signals_and_volumes_are_drawn(shape, n_atoms, n_data):
     figure = plot.dictionary(*linear_model(shape, n_atoms, n_data))
     figure.savefig(BytesIO(), dpi=30)
     assert sum(axes.get_title().startswith("atom") for axes in figure.axes) == n_atoms
+
+
+def test_data_from_files_bring_their_wavelengths():
+    model, data = linear_model((4, 5))
+    read = io.Histograms(data, Grid((4, 5)), (), wavelengths=np.r_[5:8], wavelength_unit="um")
+    assert panel(plot.dictionary(model, read), "weight").get_xlabel() == "wavelength (um)"
 
 
 def test_other_data_need_their_own_weights():

@@ -1,7 +1,18 @@
 import numpy as np
 import pytest
 
-from remblai import Cloud, CostMatrix, InputError, Sphere, entropic, exact, plot
+from remblai import (
+    Cloud,
+    CostMatrix,
+    Gaussian,
+    InputError,
+    Mesh,
+    Sphere,
+    entropic,
+    exact,
+    gaussian,
+    plot,
+)
 from remblai.plot import transports
 
 
@@ -27,7 +38,7 @@ def test_a_large_blurred_plan_shows_the_target_itself(monkeypatch):
     drawn = plot.transport(entropic.transport(source, target, blur=2)).axes[1].images[0]
     np.testing.assert_allclose(drawn.get_array(), target / target.sum(), atol=1e-5)
     figure = plot.transport(entropic.transport(Cloud(source[:, :2]), Cloud(target[:, :2]), blur=1))
-    np.testing.assert_allclose(figure.axes[0].lines[1].get_xydata(), target[:, :2])
+    np.testing.assert_allclose(figure.axes[0].collections[2].get_offsets(), target[:, :2])
 
 
 def test_points_are_joined_to_their_partners():
@@ -47,6 +58,42 @@ def test_a_plan_without_a_plane_is_a_matrix(space):
     figure = plot.transport(exact.transport([1, 0, 0], [0, 0, 1], space=space))
     (panel,) = (axes for axes in figure.axes if axes.get_label() == "plan")
     assert panel.collections[0].get_offsets().tolist() == [[2, 0]]
+
+
+def test_a_plan_alone_is_a_matrix_of_indices():
+    plan = exact.transport(Cloud([[0, 0], [0, 5]]), Cloud([[1, 5], [1, 0]])).plan
+    (panel,) = (axes for axes in plot.transport(plan).axes if axes.get_label() == "plan")
+    assert sorted(panel.collections[0].get_offsets().tolist()) == [[0, 1], [1, 0]]
+
+
+def test_a_partial_plan_shows_its_mass_and_what_stays_behind():
+    figure = plot.transport(exact.partial(Cloud([[0, 0], [9, 9]]), Cloud([[1, 0], [-9, 9]]), 0.5))
+    grey = [
+        line.get_xydata().tolist() for line in figure.axes[0].lines if line.get_color() == "0.7"
+    ]
+    assert grey == [[[9, 9]], [[-9, 9]]]
+    assert figure.get_suptitle() == "cost 0.5, for a mass of 0.5"
+
+
+def test_dots_have_the_areas_of_their_masses():
+    result = exact.transport(Cloud([[0, 0], [0, 5]], [1, 3]), Cloud([[1, 5]]))
+    small, large = plot.transport(result).axes[0].collections[1].get_sizes()
+    assert large / small == pytest.approx(3)
+
+
+def test_a_mesh_is_darkest_where_each_end_has_its_mass():
+    mesh = Mesh([[0, 0], [1, 0], [0, 1], [1, 1]], [[0, 1, 2], [1, 3, 2]])
+    figure = plot.transport(entropic.transport([9, 1, 1, 1], [1, 1, 1, 9], space=mesh, blur=1))
+    for axes, corner in zip(figure.axes, ([0, 0], [1, 1]), strict=True):
+        (faces,) = axes.collections
+        darkest = faces.get_paths()[faces.get_facecolors().sum(axis=1).argmin()]
+        assert corner in darkest.vertices.tolist()
+
+
+def test_gaussians_grow_evenly_on_the_way():
+    result = gaussian.transport(Gaussian([0, 0], 1), Gaussian([6, 0], 16))
+    halfway = plot.transport(result).axes[0].lines[3].get_xydata()
+    np.testing.assert_allclose(np.hypot(*(halfway - [3, 0]).T), 2.5)
 
 
 def test_other_results_are_refused():

@@ -5,13 +5,15 @@ from typing import Any
 import numpy as np
 
 from remblai._core.arrays import to_numpy
-from remblai.plot.figure import Figure
+from remblai.apps.registration import Registration
+from remblai.plot import dots
+from remblai.plot.figure import Figure, check_kind
 from remblai.spaces.cloud import Cloud
 
 _MOST_POINTS = 5000
 
 
-def alignment(registration: Any, source: Any, target: Any) -> Figure:
+def alignment(registration: Registration, source: Any, target: Any) -> Figure:
     """Draw two clouds before and after a registration; in 3-D, from two sides.
 
     Parameters
@@ -21,11 +23,13 @@ def alignment(registration: Any, source: Any, target: Any) -> Figure:
     source, target
         What it was given.
     """
+    check_kind(registration, "registration", Registration)
     source, target = _thinned(source), _thinned(target)
     fit = f"overlap {registration.overlap:.0%}, residual {registration.residual:.3g}"
     stages = {"before": source, f"after: {fit}": registration.apply(source)}
     views = [(0, 1), (2, 1)][: source.shape[1] - 1]
-    size = float(np.clip(150 / len(target) ** 0.5, 2, 7))
+    size = dots.size(len(target))
+    style: dict[str, Any] = {"markersize": size, "markeredgewidth": 0}
 
     figure = Figure(figsize=(9, 4.5 * len(views)), dpi=100)
     figure.subplots_adjust(0.02, 0.02, 0.98, 1 - 0.08 / len(views), 0.04, 0.04)
@@ -33,8 +37,8 @@ def alignment(registration: Any, source: Any, target: Any) -> Figure:
     for column, (title, points) in enumerate(stages.items()):
         panels[0, column].set_title(title)
         for axes, view in zip(panels[:, column], views, strict=True):
-            for name, cloud in (("target", target), ("source", points)):
-                axes.plot(*cloud[:, view].T, ".", markersize=size, markeredgewidth=0, label=name)
+            axes.plot(*target[:, view].T, ".C1", label="target", **style)
+            axes.plot(*points[:, view].T, ".C0", label="source", **style)
             axes.set(xticks=[], yticks=[])
             axes.set_aspect("equal", "datalim")
             axes.text(0.02, 0.02, " – ".join("xyz"[i] for i in view), transform=axes.transAxes)

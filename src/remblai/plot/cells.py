@@ -1,27 +1,31 @@
 """Power diagrams and semi-discrete transports."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.collections import LineCollection, PolyCollection
 
 from remblai._core.errors import InputError
-from remblai.plot.figure import Figure
-
-if TYPE_CHECKING:
-    from remblai.semidiscrete import PowerDiagram
+from remblai.plot.figure import Figure, check_kind
+from remblai.semidiscrete import PowerDiagram
 
 _SECTION_PIXELS = 600
 _MOST_OUTLINED = 50_000
 
 
-def diagram(cells: "PowerDiagram", time: float = 0.0) -> Figure:
+def diagram(cells: PowerDiagram, time: float = 0.0) -> Figure:
     """Draw the cells over their density, with a line from each centroid to its site.
 
     At a `time` up to 1, each cell has shrunk that far towards its site, as its mass does under
     transport. A 3-D diagram shows its middle section across the last axis.
+
+    Examples
+    --------
+    >>> from remblai import semidiscrete
+    >>> figure = diagram(semidiscrete.power_diagram([[0.2, 0.3], [0.7, 0.6]]))
     """
+    check_kind(cells, "cells", PowerDiagram)
     if not 0 <= time <= 1:
         raise InputError(f"time must be a number from 0 to 1, not {time!r}")
     space, sites = cells.space, cells.sites
@@ -63,13 +67,13 @@ def diagram(cells: "PowerDiagram", time: float = 0.0) -> Figure:
     return figure
 
 
-def _section(cells: "PowerDiagram", low: np.ndarray, high: np.ndarray) -> np.ndarray:
+def _section(cells: PowerDiagram, low: np.ndarray, high: np.ndarray) -> np.ndarray:
     shares = (np.arange(_SECTION_PIXELS) + 0.5) / _SECTION_PIXELS
     places = np.stack(np.broadcast_arrays(shares[:, None], shares, 0.5)[: len(low)], axis=-1)
     return cells.locate(low + places * (high - low))
 
 
-def _shapes(cells: "PowerDiagram") -> list[np.ndarray]:
+def _shapes(cells: PowerDiagram) -> list[np.ndarray]:
     polygons = cells.cells()
     if not cells.balls:
         return polygons

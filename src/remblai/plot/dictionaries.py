@@ -5,20 +5,19 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colorizer import Colorizer
 from matplotlib.figure import SubFigure
 from matplotlib.ticker import MaxNLocator
 
 from remblai._core import checks
-from remblai._core.arrays import to_numpy
 from remblai._core.errors import InputError
 from remblai.plot import panels
-from remblai.plot.figure import Figure
-from remblai.spaces.grid import Grid
+from remblai.plot.figure import Figure, blank
+from remblai.spaces.cloud import Cloud
+from remblai.spaces.mesh import Mesh
 
-_EXAMPLES = 6
 _MOST_ATOMS = 24
 _MOST_CURVES = 6
+_MOST_FACES = 10_000
 
 
 def dictionary(
@@ -31,11 +30,16 @@ def dictionary(
     model
         A fitted `learn.WassersteinDictionary`.
     data, weights
-        Histograms and their weights, by default the model's weights for its training data.
+        Histograms, or what `io.read_stack` returned, and their weights: by default the model's
+        weights for its training data.
     wavelengths, unit
-        One for each datum, to plot the weights against.
+        One for each datum, to plot the weights against. Data read from files bring their own.
     """
-    space = getattr(model, "space_", None)
+    if not hasattr(model, "components_"):
+        raise InputError("model must be a fitted WassersteinDictionary; call fit first")
+    if wavelengths is None and hasattr(data, "wavelengths"):
+        wavelengths, unit = data.wavelengths, data.wavelength_unit
+    space, data = getattr(model, "space_", None), getattr(data, "masses", data)
     atoms = _shaped(model.components_, space)
     data = data if hasattr(data, "dtype") else np.asarray(data)
     weights = checks.real_array(model.weights_ if weights is None else weights, "weights")
@@ -46,20 +50,28 @@ def dictionary(
         )
     positions = np.arange(len(weights)) if wavelengths is None else np.asarray(wavelengths)
     order = np.argsort(positions, kind="stable")
-    shown = order[np.linspace(0, len(order) - 1, min(len(order), _EXAMPLES)).round().astype(int)]
+    shown = order[panels.evenly(len(order))]
     rows = [checks.masses(data[at : at + 1], f"data[{at}]").ravel() for at in shown.tolist()]
     observed = np.stack(rows) if getattr(model, "reach", None) else checks.unit_rows(np.stack(rows))
     observed = observed.reshape(-1, *atoms.shape[1:])
     rebuilt = np.reshape(model.inverse_transform(weights[shown]), observed.shape)
+    atoms, observed, rebuilt = (panels.heights(each, space) for each in (atoms, observed, rebuilt))
+    space = _lightened(space)
 
-    figure = Figure(figsize=(12, 9), dpi=110, layout="constrained")
+    figure = blank(12, 9)
     layout = figure.add_gridspec(2, 2, height_ratios=(1, 1.8))
     left, right, bottom = map(figure.add_subfigure, (layout[0, 0], layout[0, 1], layout[1, :]))
     _draw_atoms(left, atoms, space, [f"atom {index}" for index in range(len(atoms))])
     label = "datum" if wavelengths is None else f"wavelength ({unit})" if unit else "wavelength"
     _draw_weights(right.subplots(), weights[order], positions[order], label)
     titles = [f"#{i}" if wavelengths is None else f"{positions[i]:g} {unit}" for i in shown]
-    _draw_examples(bottom, observed, rebuilt, titles, space)
+    masses = panels.mass_scale(np.stack([observed, rebuilt]), space)
+    stacks = {
+        "data": (observed, masses),
+        "reconstruction": (rebuilt, masses),
+        "residual": (observed - rebuilt, panels.signed_scale(observed - rebuilt)),
+    }
+    panels.draw_rows(bottom, stacks, titles, space)
     return figure
 
 
@@ -79,21 +91,23 @@ def coordinates(result: Any, target: Any, atoms: Any, *, space: Any = None) -> F
     observed = checks.real_array(observed, "target").reshape(atoms.shape[1:])
     rebuilt = checks.real_array(result.reconstruction, "reconstruction").reshape(observed.shape)
     observed = observed * (rebuilt[~np.isnan(observed)].sum() / np.nansum(observed))
+    atoms = checks.unit_rows(atoms.reshape(len(atoms), -1)).reshape(atoms.shape)
+    atoms, observed, rebuilt = (panels.heights(each, space) for each in (atoms, observed, rebuilt))
+    space = _lightened(space)
 
-    figure = Figure(figsize=(9, 6.5), dpi=110, layout="constrained")
+    figure = blank(10, 6.5)
     layout = figure.add_gridspec(2, 1)
     top, bottom = map(figure.add_subfigure, (layout[0], layout[1]))
     titles = [f"atom {index}: {weight:.3f}" for index, weight in enumerate(weights)]
-    unit = checks.unit_rows(atoms.reshape(len(atoms), -1)).reshape(atoms.shape)
-    _draw_atoms(top, unit, space, titles, per_row=6)
-    masses, residual = panels.mass_scale(rebuilt), observed - rebuilt
+    _draw_atoms(top, atoms, space, titles, per_row=6)
+    masses, residual = panels.mass_scale(rebuilt, space), observed - rebuilt
     views = (
         ("target, scaled to match", observed, masses),
         ("reconstruction", rebuilt, masses),
-        ("residual", residual, panels.signed_scale(np.nan_to_num(residual))),
+        ("residual", residual, panels.signed_scale(residual)),
     )
     for axes, (title, values, scale) in zip(bottom.subplots(1, 3), views, strict=True):
-        _draw(axes, np.nan_to_num(values) if values.ndim == 3 else values, scale, space)
+        panels.draw(axes, values, scale, space)
         axes.set_title(title, fontsize="medium")
         if axes.images:
             bottom.colorbar(axes.images[0], shrink=0.8)
@@ -105,15 +119,10 @@ def _shaped(atoms: Any, space: Any) -> np.ndarray:
     return stack if space is None else stack.reshape(-1, *space.shape)
 
 
-def _draw(axes: Axes, values: np.ndarray, scale: Colorizer, space: Any, colour: str = "C0") -> None:
-    """Draw a panel. Scattered points are seen along their narrowest axis, the strongest on top."""
-    if values.ndim > 1 or isinstance(space, Grid) or not hasattr(space, "points"):
-        panels.draw(axes, values, scale, colour)
-        return
-    points, order = np.pad(to_numpy(space.points), [(0, 0), (0, 1)]), np.argsort(abs(values))
-    x, y = points[order][:, np.sort(np.argsort(-np.ptp(points, axis=0))[:2])].T
-    axes.scatter(x, y, np.clip(12_000 / len(x), 1, 40), values[order], colorizer=scale, lw=0)
-    axes.set(xticks=[], yticks=[], aspect="equal")
+def _lightened(space: Any) -> Any:
+    """Swap a fine mesh for its vertices, as painting it in every panel would take minutes."""
+    is_fine = isinstance(space, Mesh) and len(space.faces) > _MOST_FACES
+    return Cloud(space.vertices) if is_fine else space
 
 
 def _draw_atoms(
@@ -121,10 +130,10 @@ def _draw_atoms(
 ) -> None:
     shown = atoms[:_MOST_ATOMS]
     n_rows = math.ceil(math.sqrt(len(shown) / per_row))
-    scale = panels.mass_scale(shown)
+    scale = panels.mass_scale(shown, space)
     for index, atom in enumerate(shown):
         axes = figure.add_subplot(n_rows, math.ceil(len(shown) / n_rows), index + 1)
-        _draw(axes, atom, scale, space, f"C{index}")
+        panels.draw(axes, atom, scale, space, f"C{index}")
         axes.set_title(titles[index], fontsize="medium")
     if len(shown) < len(atoms):
         figure.suptitle(f"the first {len(shown)} of {len(atoms)} atoms")
@@ -143,24 +152,3 @@ def _draw_weights(axes: Axes, weights: np.ndarray, positions: np.ndarray, label:
         axes.plot(positions, curve, ".-" if n_data <= 100 else ".", label=f"atom {index}")
     axes.set(xlabel=label, ylabel="weight", ylim=(-0.03, 1.03))
     axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
-
-
-def _draw_examples(
-    figure: SubFigure, observed: np.ndarray, rebuilt: np.ndarray, titles: list[str], space: Any
-) -> None:
-    masses = panels.mass_scale(np.stack([observed, rebuilt]))
-    residuals = observed - rebuilt
-    rows = [
-        ("data", observed, masses),
-        ("reconstruction", rebuilt, masses),
-        ("residual", residuals, panels.signed_scale(residuals)),
-    ]
-    grid = figure.subplots(len(rows), len(titles), squeeze=False, sharey="row")
-    for row, (name, stack, scale) in zip(grid, rows, strict=True):
-        for axes, values in zip(row, stack, strict=True):
-            _draw(axes, values, scale, space)
-        row[0].set_ylabel(name)
-        if row[0].images:
-            figure.colorbar(row[0].images[0], ax=row, pad=0.01, shrink=0.9)
-    for axes, title in zip(grid[0], titles, strict=True):
-        axes.set_title(title, fontsize="medium", parse_math=False)

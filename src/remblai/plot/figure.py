@@ -1,8 +1,11 @@
-"""The figure that every plot returns."""
+"""The figure that every plot returns, and the check that every plot starts with."""
 
 from io import BytesIO
+from typing import Any
 
 import matplotlib.figure
+
+from remblai._core.errors import InputError
 
 
 class Figure(matplotlib.figure.Figure):
@@ -12,3 +15,17 @@ class Figure(matplotlib.figure.Figure):
         picture = BytesIO()
         self.savefig(picture, format="png")
         return picture.getvalue()
+
+
+def blank(width: float, height: float) -> Figure:
+    """Return an empty figure of so many inches, which spaces its own panels."""
+    return Figure(figsize=(width, height), dpi=110, layout="constrained")
+
+
+def check_kind(value: Any, name: str, *kinds: type) -> None:
+    """Refuse a result that belongs to another plot."""
+    if not isinstance(value, kinds):
+        raise InputError(
+            f"{name} must be a {' or '.join(kind.__name__ for kind in kinds)}, not "
+            f"{type(value).__name__}; help(remblai.plot) lists the plot for each result"
+        )

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from remblai.plot.figure import Figure
+from remblai.plot.figure import Figure, blank
 
 _MOST_PIXELS = 800  # On a side.
 _DOTS = 3000
@@ -14,7 +14,7 @@ def recoloring(image: Any, reference: Any, result: Any) -> Figure:
     """Draw a picture, its reference or list of them, and the result, each above its colours."""
     references = reference if isinstance(reference, list | tuple) else [reference]
     titles = ["image", *["reference"] * len(references), "result"]
-    figure = Figure(figsize=(3.6 * len(titles), 6), dpi=100, layout="constrained")
+    figure = blank(3.3 * len(titles), 5.5)
     columns = figure.subplots(2, len(titles)).T
     for (top, bottom), picture, title in zip(
         columns, (image, *references, result), titles, strict=True

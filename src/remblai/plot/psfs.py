@@ -9,14 +9,13 @@ from matplotlib.figure import SubFigure
 
 from remblai.apps.psf import ChromaticPSF, Comparison, Moments, StarMatch, moments
 from remblai.plot import panels
-from remblai.plot.figure import Figure
+from remblai.plot.figure import Figure, blank, check_kind
 
-_EXAMPLES = 6
 _ERRORS = {"pixels": "½ Σ squared pixel error", "size": "|ΔR² / R²|", "ellipticity": "|Δe|"}
 
 
-def psf(comparison: Comparison) -> Figure:
-    """Draw a model's atoms, weights and residuals, and its errors beside the linear methods'.
+def psf(result: ChromaticPSF | Comparison) -> Figure:
+    """Draw a model's atoms and weights; for a `Comparison`, its residuals and errors too.
 
     Examples
     --------
@@ -25,9 +24,49 @@ def psf(comparison: Comparison) -> Figure:
     >>> model = apps.psf.fit(cube[::7], wavelengths[::7], max_iter=3)
     >>> figure = psf(apps.psf.compare(model, cube, wavelengths))
     """
+    check_kind(result, "result", ChromaticPSF, Comparison)
+    if isinstance(result, Comparison):
+        return _compared(result)
+    figure = blank(13, 3)
+    _draw_model(figure.add_subfigure(figure.add_gridspec()[0]), result)
+    return figure
+
+
+def psf_stars(model: ChromaticPSF, match: StarMatch) -> Figure:
+    """Draw a model, stars from the best fitted to the worst, and its size and ellipticity."""
+    check_kind(match, "match", StarMatch)
+    figure, middle, bottom = _with_model(model)
+    (lit,) = np.nonzero(match.fluxes > 0)
+    shown = lit[np.argsort(match.chi2[lit])][panels.evenly(len(lit))]
+    fluxes = match.fluxes[shown, None, None]
+    residuals = np.nan_to_num(match.residuals[shown]) / fluxes
+    stars = np.nan_to_num(match.images[shown] + match.residuals[shown]).clip(0) / fluxes
+    rows = {
+        "star": (stars, panels.mass_scale(stars)),
+        "star − model": (residuals, panels.signed_scale(residuals)),
+    }
+    _draw_rows(middle, rows, [f"#{i}, χ² {match.chi2[i]:.2f}" for i in shown])
+    left, centre, right = bottom.subplots(1, 3)
+    left.plot(match.fluxes[lit], match.chi2[lit], ".")
+    is_wide = match.chi2[lit].max() > 10 * match.chi2[lit].min()
+    left.set(xlabel="flux", ylabel="χ² per pixel", yscale="log" if is_wide else "linear")
+    left.locator_params(axis="x", nbins=4)
+    if model.variation.degree or model.wavelengths is None:
+        _draw_field(centre, right, model)
+    else:
+        found = _core_moments(model, model.wavelengths, None)
+        centre.plot(model.wavelengths, found.size / model.oversample**2)
+        right.plot(model.wavelengths, np.transpose([found.e1, found.e2]), label=["e1", "e2"])
+        centre.set(xlabel="wavelength (nm)", ylabel="weighted R² (px²)")
+        right.set(xlabel="wavelength (nm)", ylabel="ellipticity")
+        right.legend(frameon=False)
+    return figure
+
+
+def _compared(comparison: Comparison) -> Figure:
     model, wavelengths = comparison.model, comparison.wavelengths
     figure, middle, bottom = _with_model(model)
-    shown = _spread(len(wavelengths))
+    shown = panels.evenly(len(wavelengths))
     planes, chosen = comparison.planes[shown], wavelengths[shown]
     rows = {
         "plane − atoms alone": planes - model.at(chosen, residual=False),
@@ -47,35 +86,6 @@ def psf(comparison: Comparison) -> Figure:
     return figure
 
 
-def psf_stars(model: ChromaticPSF, match: StarMatch) -> Figure:
-    """Draw a model, stars from the best fitted to the worst, and its size and ellipticity."""
-    figure, middle, bottom = _with_model(model)
-    (lit,) = np.nonzero(match.fluxes > 0)
-    shown = lit[np.argsort(match.chi2[lit])][_spread(len(lit))]
-    fluxes = match.fluxes[shown, None, None]
-    residuals = np.nan_to_num(match.residuals[shown]) / fluxes
-    stars = np.nan_to_num(match.images[shown] + match.residuals[shown]).clip(0) / fluxes
-    rows = {
-        "star": (stars, panels.mass_scale(stars)),
-        "star − model": (residuals, panels.signed_scale(residuals)),
-    }
-    _draw_rows(middle, rows, [f"#{i}, χ² {match.chi2[i]:.2f}" for i in shown])
-    left, centre, right = bottom.subplots(1, 3)
-    left.semilogy(match.fluxes[lit], match.chi2[lit], ".")
-    left.set(xlabel="flux", ylabel="χ² per pixel")
-    left.locator_params(axis="x", nbins=4)
-    if model.variation.degree or model.wavelengths is None:
-        _draw_field(centre, right, model)
-    else:
-        found = _core_moments(model, model.wavelengths, None)
-        centre.plot(model.wavelengths, found.size / model.oversample**2)
-        right.plot(model.wavelengths, np.transpose([found.e1, found.e2]), label=["e1", "e2"])
-        centre.set(xlabel="wavelength (nm)", ylabel="weighted R² (px²)")
-        right.set(xlabel="wavelength (nm)", ylabel="ellipticity")
-        right.legend(frameon=False)
-    return figure
-
-
 def _core_moments(model: ChromaticPSF, wavelengths: Any, positions: Any) -> Moments:
     """Measure under a fixed weight about as wide as the core, which undersampling cannot upset."""
     area = (model.atoms[-1] > model.atoms[-1].max() / 2).sum()
@@ -83,15 +93,17 @@ def _core_moments(model: ChromaticPSF, wavelengths: Any, positions: Any) -> Mome
     return moments(model.at(wavelengths, positions=positions), sigma=sigma)
 
 
-def _spread(count: int) -> np.ndarray:
-    return np.linspace(0, count - 1, min(count, _EXAMPLES)).round().astype(int)
-
-
 def _with_model(model: ChromaticPSF) -> tuple[Figure, SubFigure, SubFigure]:
-    """Start a figure with atoms, the extreme PSFs and weights, and return the room below them."""
-    figure = Figure(figsize=(13, 10), dpi=110, layout="constrained")
+    """Start a figure with the model, and return the room below it."""
+    figure = blank(13, 10)
     rows = figure.add_gridspec(3, 1, height_ratios=(1, 1.5, 1.2))
     top, middle, bottom = (figure.add_subfigure(rows[index]) for index in range(3))
+    _draw_model(top, model)
+    return figure, middle, bottom
+
+
+def _draw_model(top: SubFigure, model: ChromaticPSF) -> None:
+    """Draw the atoms between the PSFs at the band's ends, and the weights."""
     images = {f"atom {index}": atom for index, atom in enumerate(model.atoms)}
     if model.wavelengths is None:
         images = {"PSF at the field's centre": model.at()}
@@ -106,21 +118,13 @@ def _with_model(model: ChromaticPSF) -> tuple[Figure, SubFigure, SubFigure]:
         axes.legend(frameon=False, fontsize="small")
     stack = np.clip(list(images.values()), 0, None)
     _draw_rows(left, {"": (stack, panels.mass_scale(stack))}, list(images))
-    return figure, middle, bottom
 
 
 def _draw_rows(
     figure: SubFigure, rows: dict[str, tuple[np.ndarray, Colorizer]], titles: list[str]
 ) -> None:
-    grid = figure.subplots(len(rows), len(titles), squeeze=False)
-    for row, (name, (stack, scale)) in zip(grid, rows.items(), strict=True):
-        for axes, image in zip(row, stack, strict=True):
-            panels.draw(axes, image, scale)
-            axes.invert_yaxis()  # FITS viewers put the first row at the bottom.
-        row[0].set_ylabel(name)
-        figure.colorbar(row[0].images[0], ax=row, pad=0.01, shrink=0.85)
-    for axes, title in zip(grid[0], titles, strict=True):
-        axes.set_title(title, fontsize="medium")
+    for axes in panels.draw_rows(figure, rows, titles).flat:
+        axes.yaxis.set_inverted(False)  # FITS viewers put the first row at the bottom.
 
 
 def _draw_field(left: Axes, right: Axes, model: ChromaticPSF) -> None:
