@@ -5,6 +5,7 @@ from astropy.table import Column
 
 from oracles.telescope import black_bodies
 from remblai import InputError
+from remblai.apps import psf
 
 
 def test_a_broadband_psf_is_the_mean_over_its_photons(model, wavelengths):
@@ -72,3 +73,16 @@ def test_lists_of_quantities_keep_their_units(model, wavelengths):
         model.for_spectrum(wavelengths, [flat * units.Jy, flat])
     with pytest.raises(InputError, match="magnitudes"):
         model.for_spectrum(wavelengths, [flat * units.ABmag, flat * units.ABmag])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("roughness", [0, 1])
+def test_a_catalogue_of_spectra_gives_each_its_own_psf(cube, wavelengths, dtype, roughness):
+    rng = np.random.default_rng(0)
+    model = psf.fit(cube[::5, 1:, 3:].astype(dtype), wavelengths[::5], max_iter=1)
+    spectra = black_bodies(wavelengths, rng.uniform(2500, 30_000, 10_001))
+    spectra[-1] *= rng.random(len(wavelengths)) ** (20 * roughness)
+    expected = np.tensordot(spectra / spectra.sum(axis=1, keepdims=True), model.at(wavelengths), 1)
+    found = model.for_spectrum(wavelengths, spectra)
+    assert found.dtype == dtype
+    assert np.abs(found - expected).max() < 30 * np.finfo(dtype).eps * expected.max()

@@ -17,6 +17,8 @@ from remblai.apps.psf._bases import Field
 from remblai.apps.psf._light import Flux, detect, nanometres
 from remblai.results import Convergence, Result
 
+_MANY = 2**23  # Values, from which on a product no longer fits the cache.
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class ChromaticPSF(Result):
@@ -176,9 +178,15 @@ def mix(planes: np.ndarray, shares: np.ndarray, terms: np.ndarray) -> np.ndarray
         ) from None
     if terms.ndim == 1:
         planes, terms = np.tensordot(terms.astype(planes.dtype), planes, (0, 1)), np.ones(1)
-    loads = (shares[..., :, None] * terms[..., None, :]).astype(planes.dtype)
     table = planes.reshape(-1, planes.shape[-2] * planes.shape[-1])
-    return (loads.reshape(-1, len(table)) @ table).reshape(*stack, *planes.shape[-2:])
+    loads = (shares[..., :, None] * terms[..., None, :]).reshape(-1, len(table))
+    if min(len(loads), table.shape[1]) > 8 * len(table) and len(loads) * table.shape[1] > _MANY:
+        from remblai.apps.psf._mixtures import mixtures  # It brings in the compiler.
+
+        images = mixtures(loads, table)
+    else:
+        images = loads.astype(table.dtype) @ table
+    return images.reshape(*stack, *planes.shape[-2:])
 
 
 def arcseconds(pixel_scale: Any) -> float | None:
