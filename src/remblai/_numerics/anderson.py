@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from remblai._core.arrays import Array, namespace, to_numpy
+from remblai._core.arrays import Array, like, namespace, to_numpy
 
 _MOST_VALUES = 3 * 2**23
 _TOLERATED_GROWTH = 1.5
@@ -28,51 +28,66 @@ class Anderson:
     def __init__(self, max_jump: float, memory: int = 8) -> None:
         self._max_jump, self._memory = max_jump, memory
         self._last: tuple[Array, Array] | None = None
-        self._changes: list[tuple[Array, Array]] = []
-        self._gram = np.empty((0, 0))
+        self._history: _History | None = None
         self._least, self._has_jumped = math.inf, False
 
     def propose(self, image: Array, residual: Array) -> Array:
         """Take g(x) and a weighted g(x) − x for the last proposal x, and return the next."""
-        xp, flat = namespace(image), namespace(image).reshape(residual, (-1,))
-        size = math.sqrt(xp.vecdot(flat, flat))
+        xp = namespace(image)
+        flat = xp.reshape(residual, (-1,))
+        size = math.sqrt(flat @ flat)
         if self._last and self._has_jumped and not size <= _TOLERATED_GROWTH * self._least:
-            safe, self._last, self._changes = self._last[0], None, []
+            safe, self._last, self._history = self._last[0], None, None
             self._least, self._has_jumped = math.inf, False
             return safe
-        remembered = bool(self._last and size) and self._remember(image, flat)
+        history = self._remember(image, flat) if size else None
         self._last, self._least = (image, flat), min(self._least, size)
-        if not remembered:
+        if history is None:
             return image
-        unit = xp.astype(flat / size, xp.float32)
-        pulls = [float(xp.vecdot(change, unit)) for _, change in self._changes]
-        # The ridge is at float32's rounding, below which the changes say nothing.
-        shares = np.linalg.solve(self._gram + 1e-6 * np.eye(len(pulls)), pulls)
-        moves = zip(shares * size, self._changes, strict=True)
-        jump = sum(move * float(share) for share, (move, _) in moves)
-        # The oldest pair goes now, so that the steps until the next call have its room.
-        room = min(self._memory, _MOST_VALUES // flat.shape[0] // 2)
-        del self._changes[: max(0, len(self._changes) + 1 - room)]
+        jump = xp.reshape(history.best_move(flat, size), image.shape)
         self._has_jumped = True
         return image - xp.clip(jump, -self._max_jump, self._max_jump)
 
-    def _remember(self, image: Array, residual: Array) -> bool:
-        """Keep a pair of differences, scaled so that the residual's has length one."""
-        assert self._last
+    def _remember(self, image: Array, residual: Array) -> "_History | None":
+        """Return the history with the latest pair of differences, if that can be used."""
+        if not self._last:
+            return None
         xp, move, change = namespace(image), image - self._last[0], residual - self._last[1]
-        self._last = None
-        length = math.sqrt(xp.vecdot(change, change))
-        if not (0 < length < math.inf and float(xp.max(xp.abs(move))) < 1e30 * length):
-            return False
-        kept = len(self._changes)
-        self._changes.append(
-            (xp.astype(move / length, xp.float32), xp.astype(change / length, xp.float32))
-        )
-        gram = np.empty((kept + 1, kept + 1))
-        gram[:kept, :kept] = self._gram[len(self._gram) - kept :, len(self._gram) - kept :]
-        newest = self._changes[-1][1]
-        gram[-1] = gram[:, -1] = to_numpy(
-            xp.stack([xp.vecdot(old, newest) for _, old in self._changes])
-        )
-        self._gram = gram
-        return True
+        move, self._last = xp.reshape(move, (-1,)), None
+        length = math.sqrt(change @ change)
+        if not (0 < length < math.inf and math.sqrt(move @ move) < 1e30 * length):
+            return None
+        room = max(min(self._memory, _MOST_VALUES // change.shape[0] // 2), 1)
+        history = self._history or _History(room, change)
+        history.add(move / length, change / length)
+        # A single pair would only be replaced, so the steps until the next call get its room.
+        self._history = history if room > 1 else None
+        return history
+
+
+class _History:
+    """A ring of moves of the image, each with the change of the residual, of length one."""
+
+    def __init__(self, room: int, model: Array) -> None:
+        xp, shape = namespace(model), (room, model.shape[0])
+        self._moves = xp.empty(shape, dtype=xp.float32, device=model.device)
+        self._changes = xp.empty_like(self._moves)
+        self._gram, self._count = np.empty((room, room)), 0
+
+    def add(self, move: Array, change: Array) -> None:
+        """Put a pair in the place of the oldest."""
+        xp, slot = namespace(move), self._count % len(self._gram)
+        self._moves[slot, :] = xp.astype(move, xp.float32, copy=False)
+        self._changes[slot, :] = xp.astype(change, xp.float32, copy=False)
+        self._count += 1
+        n = min(self._count, len(self._gram))
+        products = to_numpy(self._changes[:n, :] @ self._changes[slot, :])
+        self._gram[slot, :n] = self._gram[:n, slot] = products
+        self._gram[slot, slot] += 1e-6  # A ridge at float32's rounding.
+
+    def best_move(self, residual: Array, size: float) -> Array:
+        """Return the combination of moves whose changes come nearest a residual of that size."""
+        xp, n = namespace(residual), min(self._count, len(self._gram))
+        pulls = self._changes[:n, :] @ xp.astype(residual / size, xp.float32, copy=False)
+        shares = np.linalg.solve(self._gram[:n, :n], to_numpy(pulls))
+        return like(shares * size, pulls) @ self._moves[:n, :]

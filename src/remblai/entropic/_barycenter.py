@@ -10,15 +10,17 @@ from remblai._core.arrays import Array, is_foreign, like, log_masses, namespace,
 from remblai._core.errors import InputError
 from remblai._core.progress import progress
 from remblai._core.threads import parallel_fold, serial_blas, thread_count
-from remblai.entropic import _fixed_point, _ladder, _tensors
+from remblai.entropic import _fixed_point, _tensors
 from remblai.entropic._adapted import Weighted
 from remblai.entropic._barycenter_gradient import Limit, pull_back
+from remblai.entropic._barycenter_start import starter
 from remblai.entropic._fixed_point import Setting
 from remblai.entropic._kernels import default_blur, solver_kernel
-from remblai.entropic._loop import Mixture, Recipe, damping_for
+from remblai.entropic._loop import Mixture, Recipe, State, damping_for
 from remblai.entropic._pair import require
 from remblai.entropic._reachable import check_reachable
 from remblai.entropic._sharpening import Sharpener
+from remblai.entropic._unit_masses import UnitProblem
 from remblai.results import Barycenter, Convergence
 from remblai.spaces.cloud import Cloud
 from remblai.spaces.cost_matrix import CostMatrix
@@ -98,12 +100,16 @@ def barycenter(
         raise InputError("sharpen goes with neither reach nor gradients; leave it out to debias")
 
     atoms = stack.reshape(len(stack), -1).astype(np.float64)
+    totals, atoms = atoms.sum(axis=1), checks.unit_rows(atoms)
     if reach is None:
-        atoms = checks.unit_rows(atoms)
         check_reachable(space, atoms[np.atleast_2d(shares).any(axis=0)])
+    blur = default_blur(space) if blur is None else checks.positive(blur, "blur")
     with serial_blas():
         setting = _setting(space, blur, debias and not sharpen, reach, tol, max_iter, working)
-        job = _Job(setting, space, like(log_masses(atoms), working), sharpen, differentiable)
+        start = starter(space, blur, setting, working)
+        job = _Job(
+            setting, start, space, like(log_masses(atoms), working), totals, sharpen, differentiable
+        )
         del stack, atoms  # Only their logs are needed, and volumes are large.
         found = _for_rows(
             job.solve, np.atleast_2d(shares), 1 if is_foreign(working) else thread_count()
@@ -144,28 +150,26 @@ def _space_and_shape(space: Space | None, shape: tuple[int, ...]) -> tuple[Any, 
 
 def _setting(
     space: Any,
-    blur: float | None,
+    blur: float,
     debias: bool,
     reach: float | None,
     tol: float,
     max_iter: int,
     model: Array,
 ) -> Setting:
-    blur = default_blur(space) if blur is None else checks.positive(blur, "blur")
     tol, max_iter = checks.positive(tol, "tol"), checks.whole_number(max_iter, "max_iter")
     kernel = solver_kernel(space, blur, model)
     debias = bool(debias) and kernel.shape[0] == kernel.shape[1]
     recipe = Recipe(max_iter, debias, _fixed_point.MOMENTUM, damping_for(blur, reach))
     if isinstance(space, Mesh) and not debias:  # Else mass would gather where vertices do.
         kernel = Weighted(kernel, 0.0, _log_sizes(space, model))
-    rungs = list(_ladder.rungs(space, space, space.diameter, blur, model))
     # Detail much finer than the blur is barely determined, and in the limit it turns to spikes.
     # Plain steps restore the coarsest detail first, so we take a number that suits the tolerance.
     resolved = isinstance(space, Grid) and blur <= min(space.spacing)
     n_sharp = (
         0 if resolved or tol < _TO_THE_LIMIT else min(round(0.05 / min(tol, 3e-3)), max_iter // 8)
     )
-    return Setting(kernel, rungs, recipe, blur, space.diameter, tol, max_iter, n_sharp)
+    return Setting(kernel, recipe, min(space.diameter / blur, space.size), tol, n_sharp)
 
 
 def _log_sizes(space: Any, model: Array) -> Array:
@@ -176,32 +180,36 @@ def _log_sizes(space: Any, model: Array) -> Array:
 
 class _Job(NamedTuple):
     setting: Setting
+    start: Callable[[Mixture], State]
     space: Any
     log_atoms: Array
+    totals: np.ndarray
     sharpen: bool
     differentiable: bool
 
-    def solve(self, weights: np.ndarray) -> Limit:
-        xp, logs = namespace(self.log_atoms), self.log_atoms
+    def solve(self, given: np.ndarray) -> Limit:
+        xp, logs, recipe = namespace(self.log_atoms), self.log_atoms, self.setting.recipe
+        problem = UnitProblem.of(self.totals, given, recipe)
+        weights = problem.weights
         used = [logs[k, :] for k in np.flatnonzero(weights).tolist()]
         # The debiased loop would only creep towards a measure that has all the weight.
-        known = self.setting.recipe.debias and all(bool(xp.all(atom == used[0])) for atom in used)
+        known = recipe.debias and all(bool(xp.all(atom == used[0])) for atom in used)
         if known and not self.differentiable:
-            return Limit(xp.exp(used[0]), Convergence(True, 0, 0.0))
+            return Limit(xp.exp(used[0]) * problem.scale, Convergence(True, 0, 0.0))
         if not (self.differentiable or weights.all()):
             logs, weights = xp.stack(used), weights[weights > 0]
-        shares = xp.reshape(like(weights, logs), (1, -1, 1))
-        mixture = Mixture(
-            xp.exp(logs[None, ...]) if self.differentiable else None, logs[None, ...], shares
-        )
+        atoms = xp.exp(logs[None, ...]) if self.differentiable else None
+        mixture = Mixture(atoms, logs[None, ...], xp.reshape(like(weights, logs), (1, -1, 1)))
         sharpener = Sharpener.of(mixture, _log_sizes(self.space, logs)) if self.sharpen else None
         with np.errstate(over="ignore", invalid="ignore"):
-            state, convergence = _fixed_point.solve(self.setting, mixture, sharpener)
-        balanced = self.setting.recipe.damping == 1
-        masses = (_fixed_point.unit if balanced else xp.exp)(state.log_p[0, 0, :])
+            state, ending = _fixed_point.solve(
+                self.setting, mixture, self.start(mixture), sharpener
+            )
+        masses = (_fixed_point.unit if recipe.damping == 1 else xp.exp)(state.log_p[0, 0, :])
         if known:
-            masses, convergence = xp.exp(used[0]), Convergence(True, convergence.iterations, 0.0)
-        return Limit(masses, convergence, *((mixture, state) if self.differentiable else ()))
+            masses, ending = xp.exp(used[0]), Convergence(True, ending.iterations, 0.0)
+        kept = (problem, mixture, state) if self.differentiable else ()
+        return Limit(masses * problem.scale, ending, *kept)
 
 
 def _for_rows(

@@ -24,6 +24,7 @@ class Limit(NamedTuple):
 
     masses: Array
     convergence: Convergence
+    problem: Any = None
     mixture: Any = None
     state: Any = None
 
@@ -32,33 +33,27 @@ def pull_back(
     setting: Setting, space: Any, inputs: Sequence[Any], limits: list[Limit], bar: Array
 ) -> list[Array]:
     """Return the cotangents of the measures, weights and points, given those of the masses."""
-    measures, weights, points = inputs
-    atoms = limits[0].mixture.atoms[0, ...]
-    xp, balanced = namespace(atoms), setting.recipe.damping == 1
+    _, weights, points = inputs
+    atoms, damping = limits[0].mixture.atoms[0, ...], setting.recipe.damping
+    xp, totals = namespace(atoms), like(limits[0].problem.masses[:, None], atoms)
     moved = like(to_numpy(space.points), atoms) if getattr(points, "requires_grad", False) else None
-    of_atoms, of_weights = xp.zeros_like(atoms), []
+    of_measures, of_weights = xp.zeros_like(atoms), []
     of_points: list[Array] = []
-    for limit, row in zip(limits, xp.reshape(like(bar, atoms), (len(limits), -1)), strict=True):
-        row = row - xp.vecdot(row, limit.masses) if balanced else row  # noqa: PLW2901
-        last = setting.kernel
+    rows = xp.reshape(_tensors.detached(bar, atoms), (len(limits), -1))
+    for limit, row in zip(limits, rows, strict=True):
+        of_log_scale, last = float(xp.vecdot(row, limit.masses)), setting.kernel
+        seed = limit.masses * (row - of_log_scale if damping == 1 else row)
         if moved is not None:
-            log_atoms = limit.mixture.log_atoms * setting.recipe.damping
+            log_atoms = limit.mixture.log_atoms * damping
             last = _Pulling(last, moved - xp.mean(moved, axis=0), of_points, 0.0, log_atoms)
-        found = _at_limit(setting, limit, (limit.masses * row)[None, None, :], last)
-        of_atoms = of_atoms + found[0][0, ...]
-        of_weights.append(
-            _tensors.through_scaling(found[1][0, :, 0], limit.mixture.weights[0, :, 0], 1)
-        )
-    if balanced:
-        of_atoms = _tensors.through_scaling(
-            of_atoms, atoms, like(_totals(measures, len(atoms)), atoms)
-        )
-    totals = 1.0 if weights is None else like(_totals(weights, len(limits)), atoms)
-    return [of_atoms, xp.stack(of_weights) / totals, sum(of_points)]
-
-
-def _totals(values: Any, n_rows: int) -> np.ndarray:
-    return checks.real_array(values, "").reshape(n_rows, -1).sum(axis=1, keepdims=True, dtype=float)
+        of_atoms, of_shares = _at_limit(setting, limit, seed[None, None, :], last)
+        of_totals, of_given = limit.problem.pull_back(to_numpy(of_shares)[0, :, 0], of_log_scale)
+        of_measures += _tensors.through_scaling(of_atoms[0, ...], atoms, totals)
+        of_measures += like(of_totals[:, None], atoms)
+        of_weights.append(of_given)
+    given = np.ones((len(limits), 1)) if weights is None else checks.real_array(weights, "weights")
+    sums = given.reshape(len(limits), -1).sum(axis=1, keepdims=True, dtype=float)
+    return [of_measures, like(np.stack(of_weights) / sums, atoms), sum(of_points)]
 
 
 def _at_limit(setting: Setting, limit: Limit, seed: Array, last: Kernel) -> tuple[Array, Array]:

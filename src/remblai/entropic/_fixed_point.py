@@ -1,6 +1,5 @@
 """The barycenter loop, run to its limit."""
 
-import itertools
 import math
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -11,14 +10,13 @@ from remblai._numerics.anderson import Anderson, cycle_length
 from remblai.entropic import _loop
 from remblai.entropic._drift import Drift
 from remblai.entropic._kernel import Kernel
-from remblai.entropic._ladder import Rung
 from remblai.entropic._loop import Mixture, Recipe, Revision, State
 from remblai.entropic._stopping import DistanceToLimit
+from remblai.entropic._strides import hold, strides
 from remblai.results import Convergence
 
 MOMENTUM = -0.4
 """With debiasing, the smoothest modes ring at −0.5 and diverge beyond it."""
-_CYCLES_PER_RUNG = 40
 _MOST_WATCHED = 2**21
 """Larger states have no room for the copies that a `Drift` makes."""
 
@@ -27,50 +25,36 @@ class Setting(NamedTuple):
     """What all the barycenters of one call share."""
 
     kernel: Kernel
-    rungs: list[Rung]
     recipe: Recipe
-    blur: float
-    diameter: float
+    width: float
+    """How many blurs, or cells if they are fewer, the space is across."""
     tol: float
-    max_iter: int
     n_sharp: int
     """If not zero, the loop begins with this many plain steps, after which debiasing is held."""
 
 
 def solve(
-    setting: Setting, mixture: Mixture, sharpener: Revision | None = None
+    setting: Setting, mixture: Mixture, state: State, sharpener: Revision | None = None
 ) -> tuple[State, Convergence]:
-    """Iterate until the barycenter is within the tolerance of the limit, or steps run out."""
-    kernel, recipe, state = setting.kernel, setting.recipe, _annealed_start(setting, mixture)
+    """Iterate from `state` until it is within the tolerance of the limit, or steps run out."""
+    kernel, recipe = setting.kernel, setting.recipe
     n_sharp = setting.n_sharp if recipe.debias or sharpener else 0
     creeps = recipe.debias and not n_sharp
-    distance = DistanceToLimit(patience=min(setting.diameter / setting.blur, 600) / 2)
+    distance = DistanceToLimit(
+        setting.width, creeps, lambda log_p: unit(kernel.softmin(log_p) if creeps else log_p)
+    )
     with progress("Barycenter") as report:
-        for step in range(n_sharp):
-            state = _loop.advance(kernel, mixture, state, recipe.at(step), sharpener)
+        opening = strides(kernel, mixture, recipe._replace(n_steps=n_sharp), state, sharpener)
+        for step, state in opening:  # noqa: B007
             report.update(step, f"step {step}")
-        cycles = _cycles(kernel, mixture, recipe, state, sharpener or (_hold if n_sharp else None))
+        rest = cycles(kernel, mixture, recipe, state, sharpener or (hold if n_sharp else None))
         del state
-        for n_steps, state, violation in cycles:
-            if distance.is_due(n_steps):
-                distance.observe(
-                    n_steps, unit(kernel.softmin(state.log_p) if creeps else state.log_p), violation
-                )
-            if not creeps:
-                distance.glance(violation)
-            if (
-                distance.error <= setting.tol
-                or n_sharp + n_steps + cycle_length(n_steps) > setting.max_iter
-            ):
+        for n_steps, state, violation in rest:
+            error, total = distance.estimate(n_steps, state.log_p, violation), n_sharp + n_steps
+            if error <= setting.tol or total + cycle_length(n_steps) > recipe.n_steps:
                 break
-            report.update(
-                n_sharp + n_steps, f"step {n_sharp + n_steps}, error {distance.error:.1g}"
-            )
-    return state, Convergence(distance.error <= setting.tol, n_sharp + n_steps, distance.error)
-
-
-def _hold(log_p: Array, c: Array) -> tuple[Array, Array]:
-    return log_p, c
+            report.update(total, f"step {total}, error {error:.1g}")
+    return state, Convergence(error <= setting.tol, total, error)
 
 
 def unit(logs: Array) -> Array:
@@ -78,34 +62,7 @@ def unit(logs: Array) -> Array:
     return namespace(logs).exp(logs - log_sum_exp(logs, axis=-1))
 
 
-def _annealed_start(setting: Setting, mixture: Mixture) -> State:
-    """Take beta from the plain barycenters at larger blurs. Times blur², it is a potential."""
-    xp, beta = namespace(mixture.log_atoms), None
-
-    def start(kernel: Kernel) -> State:
-        shape = *mixture.log_atoms.shape[:2], kernel.shape[1]
-        zeros = xp.zeros(shape, dtype=mixture.log_atoms.dtype, device=mixture.log_atoms.device)
-        return State(None, zeros if beta is None else beta, zeros[:, :1, :], None)
-
-    for rung in setting.rungs:
-        damping, atoms = (
-            rung.damping(setting.recipe.damping, setting.blur),
-            rung.source.pool(xp.exp(mixture.log_atoms)),
-        )
-        coarse = Mixture(None, log_masses(atoms), mixture.weights)
-        recipe = setting.recipe._replace(debias=False, damping=damping)
-        cycles = _cycles(rung.kernel, coarse, recipe, start(rung.kernel))
-        for _, state, violation in itertools.islice(cycles, _CYCLES_PER_RUNG):  # noqa: B007
-            if violation <= setting.tol / 4:
-                break
-        psi = rung.lift((coarse.log_atoms - rung.kernel.softmin(state.beta)) * damping)
-        if damping == 1:  # A constant would grow fourfold on each rung.
-            psi = psi - xp.max(psi, axis=2, keepdims=True)
-        beta = (_loop.power_mean(psi, mixture.weights, (1 - damping) / 4) - psi) * damping
-    return start(setting.kernel)
-
-
-def _cycles(
+def cycles(
     kernel: Kernel, mixture: Mixture, recipe: Recipe, state: State, revise: Revision | None = None
 ) -> Iterator[tuple[int, State, float]]:
     """Run the recipe again and again, extrapolating (beta, c) in between.
@@ -114,15 +71,15 @@ def _cycles(
     """
     xp, anderson = namespace(state.beta), Anderson(max_jump=5.0)
     point, n_steps = xp.concat([state.beta, state.c], axis=1), 0
-    drift = _drift(kernel, mixture) if recipe.damping == 1 and revise in (None, _hold) else None
+    drift = _drift(kernel, mixture) if recipe.damping == 1 and revise in (None, hold) else None
     while True:
         if drift and (landing := drift.leap(n_steps, point)) is not None:
             point, anderson = landing, Anderson(max_jump=5.0, memory=24)
-        state = _loop.advance(kernel, mixture, _unpacked(point), recipe.at(0), revise)
-        violation = _violation(point[:, :-1, :], state, mixture.weights, recipe.damping)
-        length = min(cycle_length(n_steps), recipe.n_steps)
-        for _ in range(length - 1):
-            state = _loop.advance(kernel, mixture, state, recipe, revise)
+        state, length = _unpacked(point), min(cycle_length(n_steps), recipe.n_steps)
+        cycle = strides(kernel, mixture, recipe._replace(n_steps=length), state, revise)
+        for step, state in cycle:
+            if step == 1:
+                violation = _violation(point[:, :-1, :], state, mixture.weights, recipe.damping)
         if recipe.damping < 1:
             state = state._replace(beta=state.beta + _best_shifts(mixture, state, recipe.damping))
         image, n_steps = xp.concat([state.beta, state.c], axis=1), n_steps + length

@@ -1,6 +1,7 @@
 """Choose the kernel for a space, a blur and a kind of array."""
 
 from importlib.util import find_spec
+from typing import Any
 
 import numpy as np
 
@@ -10,18 +11,20 @@ from remblai._core.errors import InputError
 from remblai.entropic._adapted import Floored
 from remblai.entropic._host import HostKernel
 from remblai.entropic._kernel import Kernel
-from remblai.entropic._matrix import DenseKernel, SparseKernel
-from remblai.entropic._portable import PortableGridKernel, PortablePairKernel, point_costs
+from remblai.entropic._point_costs import point_costs
+from remblai.entropic._portable import PortableGridKernel, PortablePairKernel
 from remblai.spaces.cost_matrix import CostMatrix
 from remblai.spaces.grid import Grid
 from remblai.spaces.mesh import Mesh
 from remblai.spaces.resolve import Space
 from remblai.spaces.sphere import Sphere
 
-_MOST_STORED = 2**22
-"""Up to this many pairs of points, storing the kernel beats computing it for each of a batch."""
-_UNBATCHED_SHARE = 32
-"""A kernel to a given target serves one plan, for which storing pays only at smaller sizes."""
+MILD = 45
+"""Across fewer blurs than this, plain numbers hold most potentials, and a cold start is quick."""
+_MOST_STORED = 2**24
+"""The most pairs of points whose kernel is stored, at 16 bytes each."""
+_MOST_SIFTED_AXES = 6
+_MOST_TINY = 256
 
 
 def make_kernel(space: Space, blur: float, model: Array, target: Space | None = None) -> Kernel:
@@ -29,15 +32,14 @@ def make_kernel(space: Space, blur: float, model: Array, target: Space | None = 
     width = 0.0 if isinstance(space, CostMatrix) else space.diameter
     if not max(1e-7 * width, 1e-100) <= checks.positive(blur, "blur") <= 1e100:
         raise InputError(f"blur is a length, and {blur:g} does not suit a space {width:g} wide")
-    gamma, one_plan = 2 * float(blur) ** 2, target is not None
-    target = space if target is None else target
+    gamma, is_mild = 2 * float(blur) ** 2, width < MILD * blur
     if not is_foreign(model):
-        return _numpy_kernel(space, target, gamma, model.dtype, one_plan)
+        return _numpy_kernel(space, target, gamma, model.dtype, is_mild)
     on_host = isinstance(space, Mesh) or getattr(space, "is_sparse", False)
     if on_host or str(model.device) == "cpu":
         dtype = to_numpy(like([], model)).dtype
-        return HostKernel(_numpy_kernel(space, target, gamma, dtype, one_plan))
-    return _device_kernel(space, target, gamma, model)
+        return HostKernel(_numpy_kernel(space, target, gamma, dtype, is_mild))
+    return _device_kernel(space, target or space, gamma, model)
 
 
 def solver_kernel(space: Space, blur: float, model: Array, target: Space | None = None) -> Kernel:
@@ -47,34 +49,58 @@ def solver_kernel(space: Space, blur: float, model: Array, target: Space | None 
 
 
 def _numpy_kernel(
-    space: Space, target: Space, gamma: float, dtype: np.dtype, one_plan: bool
+    space: Space, target: Space | None, gamma: float, dtype: np.dtype, is_mild: bool
 ) -> Kernel:
     # The compiled kernels are imported on use, since Numba alone takes half a second.
-    if isinstance(space, CostMatrix) or isinstance(target, CostMatrix):
-        assert isinstance(space, CostMatrix)
+    if isinstance(space, CostMatrix):
+        from remblai.entropic._matrix import DenseKernel, SparseKernel
+
         if space.is_sparse:
             return SparseKernel(space.costs, gamma)
-        return DenseKernel(space.costs, gamma, np.array_equal(space.costs, space.costs.T))
+        return DenseKernel(space.costs, gamma, _is_symmetric(space.costs))
     if isinstance(space, Mesh):
         from remblai.entropic._heat import HeatKernel
 
-        return HeatKernel(space, gamma, fine=one_plan)
-    if isinstance(space, Grid) and space == target:
+        return HeatKernel(space, gamma, fine=target is not None)
+    if isinstance(space, Grid) and target in (None, space) and not _is_tiny(space, target):
         from remblai.entropic._grid.kernel import GridKernel
 
         return GridKernel(space, gamma, dtype)
+    return _points_kernel(space, target, gamma, is_mild)
+
+
+def _is_tiny(grid: Grid, target: Space | None) -> bool:
+    """Tell whether a single plan is found sooner with a matrix than by convolution."""
+    return target is not None and grid.size <= _MOST_TINY and not any(grid.periodic)
+
+
+def _is_symmetric(costs: np.ndarray) -> bool:
+    return np.array_equal(costs[0], costs[:, 0]) and np.array_equal(costs, costs.T)
+
+
+def _points_kernel(space: Any, target: Any, gamma: float, is_mild: bool) -> Kernel:
     rows, spherical = to_numpy(space.points).astype(np.float64), isinstance(space, Sphere)
-    columns = rows if target is space else to_numpy(target.points).astype(np.float64)
-    if len(rows) * len(columns) <= _MOST_STORED // (_UNBATCHED_SHARE if one_plan else 1):
-        return DenseKernel(point_costs(rows, columns, spherical), gamma, symmetric=target is space)
-    from remblai.entropic._points.kernel import PointsKernel
+    columns = rows if target in (None, space) else to_numpy(target.points).astype(np.float64)
+    sifts = rows.shape[1] <= _MOST_SIFTED_AXES
+    # At a small blur sifting leaves few pairs. It is repeated for each row of a batch, though,
+    # and only a kernel to a given target serves a single plan.
+    most = _MOST_STORED // (1 if is_mild or not sifts else 4 if target is None else 128)
+    if len(rows) * len(columns) <= most:
+        from remblai.entropic._matrix import DenseKernel
 
-    return PointsKernel(rows, columns, gamma, spherical)
+        costs = point_costs(rows, columns, gamma, spherical)(slice(None), slice(None))
+        return DenseKernel(costs, gamma, symmetric=columns is rows)
+    if sifts:
+        from remblai.entropic._points.kernel import PointsKernel
+
+        return PointsKernel(rows, columns, gamma, spherical)
+    from remblai.entropic._points.streamed import StreamedKernel
+
+    return StreamedKernel(rows, columns, gamma)
 
 
-def _device_kernel(space: Space, target: Space, gamma: float, model: Array) -> Kernel:
-    if isinstance(space, CostMatrix) or isinstance(target, CostMatrix):
-        assert isinstance(space, CostMatrix)
+def _device_kernel(space: Any, target: Any, gamma: float, model: Array) -> Kernel:
+    if isinstance(space, CostMatrix):
         costs = like(space.costs, model)
         return PortablePairKernel(lambda i, j: costs[i, j], space.costs.shape, gamma)
     if isinstance(space, Grid) and space == target:
@@ -89,11 +115,8 @@ def _device_kernel(space: Space, target: Space, gamma: float, model: Array) -> K
                 return FusedGridKernel(space, gamma, model)
         return PortableGridKernel(space, gamma, model)
     rows, columns = (like(to_numpy(end.points), model) for end in (space, target))
-    return PortablePairKernel(
-        lambda i, j: point_costs(rows[i, :], columns[j, :], isinstance(space, Sphere)),
-        (space.size, target.size),
-        gamma,
-    )
+    blocks = point_costs(rows, columns, gamma, isinstance(space, Sphere))
+    return PortablePairKernel(blocks, (space.size, target.size), gamma)
 
 
 def default_blur(space: Space) -> float:

@@ -1,7 +1,7 @@
 """Starting points from easier problems: larger blurs, on spaces as coarse as they allow.
 
-At the final blur, news crosses the space in about (diameter / blur)² steps. Halving the blur from
-the whole space downwards settles the long-range part of the answer at almost no cost.
+At the final blur, news crosses the space in about (diameter / blur)² steps. Halving a large blur
+again and again settles the long-range part of the answer at almost no cost.
 """
 
 import itertools
@@ -40,11 +40,11 @@ class Rung(NamedTuple):
         return solver_kernel(self.finer, self.blur, logs, source).softmin(logs) * 4
 
 
-def rungs(source: Any, target: Any, diameter: float, blur: float, model: Array) -> Iterator[Rung]:
-    """Yield problems at blurs from about a quarter of the `diameter` down to twice `blur`."""
+def rungs(source: Any, target: Any, longest: float, blur: float, model: Array) -> Iterator[Rung]:
+    """Yield problems at blurs from `longest`, or just above it, down to twice `blur`."""
     if isinstance(source, Mesh):  # Each blur would need a factorisation of its own.
         return
-    n_halvings = math.floor(math.log2(max(diameter / blur / 4, 1.0)))
+    n_halvings = math.ceil(math.log2(max(longest / blur, 1.0)))
     blurs = [blur * 2**k for k in range(n_halvings, 0, -1)]
     targets = itertools.chain((level(target, larger) for larger in blurs), [Level(target)])
     for larger, (columns, finer) in zip(blurs, itertools.pairwise(targets), strict=True):

@@ -1,75 +1,86 @@
 """Kernels of cost matrices."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from remblai._core.arrays import log_masses
 from remblai._core.threads import parallel_map, spans, thread_count
+from remblai.entropic import _matrix_rows
 from remblai.entropic._kernel import Kernel
 
-_BLOCK = 2**19
-"""The entries that one thread takes at a time."""
-_TOP, _LEAST_INPUT, _LEAST_ENTRY = 650.0, -46.0, -645.0
-"""Logs that keep every product of the plain tier far from both overflow and the slow subnormals."""
-_TRUSTED = np.exp(_TOP + _LEAST_ENTRY + 46)
-"""Above this, all that was flushed from a sum is below its rounding."""
+_BLOCK, _MOST_BLOCKS = 2**19, 8
+"""One thread takes at least this many entries at a time, and at least this share of them."""
+
+
+class _Plain(NamedTuple):
+    """A kernel as exp(rows) · matrix · exp(columns), where no entry of the matrix exceeds one."""
+
+    rows: np.ndarray
+    matrix: np.ndarray
+    columns: np.ndarray
 
 
 class DenseKernel(Kernel):
     """exp(−costs / gamma). A plain matrix product serves wherever it is exact."""
 
-    def __init__(self, costs: np.ndarray, gamma: float, symmetric: bool = False) -> None:
-        self._costs, self.gamma = np.ascontiguousarray(costs, np.float64), gamma
-        self._symmetric, self.shape = symmetric, costs.shape
-        self._blocks = spans(len(costs), max(1, _BLOCK // costs.shape[1]))
+    def __init__(
+        self, costs: np.ndarray, gamma: float, symmetric: bool = False, plain: _Plain | None = None
+    ) -> None:
+        self._given, self.gamma, self._symmetric, self.shape = costs, gamma, symmetric, costs.shape
+        n_rows, n_columns = costs.shape
+        self._blocks = spans(n_rows, max(_BLOCK // n_columns, -(-n_rows // _MOST_BLOCKS)))
+        self._plain = plain or self._exponentiated()
 
     @cached_property
     def transposed(self) -> Kernel:
-        """The kernel of the transposed cost."""
-        return self if self._symmetric else DenseKernel(self._costs.T, self.gamma)
+        """The kernel of the transposed cost, which shares this one's matrix."""
+        if self._symmetric:
+            return self
+        rows, matrix, columns = self._plain
+        return DenseKernel(self._given.T, self.gamma, plain=_Plain(columns, matrix.T, rows))
 
     @cached_property
-    def _plain(self) -> tuple[np.ndarray, np.ndarray]:
-        """The kernel with each row scaled to a largest entry of one, and the scales' logs."""
-        matrix, lowest = np.empty_like(self._costs), self._costs.min(axis=1, keepdims=True)
-        lowest[lowest == np.inf] = 0
+    def _costs(self) -> np.ndarray:
+        return np.ascontiguousarray(self._given, np.float64)
+
+    def _exponentiated(self) -> _Plain:
+        costs, matrix, scales = self._costs, np.empty(self.shape), np.empty(self.shape[0])
 
         def fill(rows: slice) -> None:
-            matrix[rows] = _flushed_exp(
-                (lowest[rows] - self._costs[rows]) / self.gamma, _LEAST_ENTRY
-            )
+            _matrix_rows.plain_rows(costs[rows], 1 / self.gamma, matrix[rows], scales[rows])
 
         parallel_map(fill, self._blocks)
-        return matrix, lowest[:, 0] / -self.gamma
+        return _Plain(scales, matrix, np.zeros(self.shape[1]))
 
     def softmin(self, logs: np.ndarray) -> np.ndarray:
         """Return ``log(K · exp(logs))``."""
-        batch = np.ascontiguousarray(logs, np.float64).reshape(-1, self.shape[1])
-        shift = batch.max(axis=1, keepdims=True, initial=-1e300) - _TOP
-        # Raising the least inputs errs by as little as flushing them would, in fewer steps.
-        inputs, (matrix, scales) = np.exp(np.maximum(batch - shift, _LEAST_INPUT)), self._plain
+        batch, (row_scales, matrix, column_scales) = as_batch(logs), self._plain
+        inputs, shifts = np.empty(batch.shape), np.empty(len(batch))
+        _matrix_rows.to_plain(batch, column_scales, inputs, shifts)
 
         def smooth(rows: slice) -> np.ndarray:
             sums = inputs @ matrix[rows].T
-            if sums.min() > _TRUSTED:
-                return np.log(sums) + (shift + scales[rows])
-            out = np.log(np.maximum(sums, _TRUSTED)) + (shift + scales[rows])
-            self._mend(batch, sums <= _TRUSTED, self._costs[rows], out)
+            out = np.empty(sums.shape)
+            if not _matrix_rows.to_logs(sums, row_scales[rows], shifts, out):
+                for given, found, line in zip(batch, sums, out, strict=True):
+                    self._exactly(rows, np.flatnonzero(found < _matrix_rows.TRUSTED), given, line)
             return out
 
         blocks = self._blocks
         out = smooth(blocks[0]) if len(blocks) == 1 else np.hstack(parallel_map(smooth, blocks))
-        return out.reshape(*logs.shape[:-1], -1).astype(logs.dtype, copy=False)
+        return shaped_like(logs, out)
 
-    def _mend(
-        self, batch: np.ndarray, doubtful: np.ndarray, costs: np.ndarray, out: np.ndarray
+    def _exactly(
+        self,
+        block: slice,
+        rows: np.ndarray,
+        logs: np.ndarray,
+        out: np.ndarray,
+        costed: bool = False,
     ) -> None:
-        from remblai.entropic._matrix_rows import dense_rows  # Mild problems never load Numba.
-
-        for logs, rows, line in zip(batch, doubtful, out, strict=True):
-            dense_rows(costs, 1 / self.gamma, logs, np.flatnonzero(rows), line)
+        _matrix_rows.exact_rows(self._costs[block], 1 / self.gamma, logs, rows, out, costed)
 
     def log_rows(self, rows: np.ndarray, model: np.ndarray) -> np.ndarray:
         """Return the logs of some rows of K."""
@@ -77,14 +88,13 @@ class DenseKernel(Kernel):
 
     def cost(self, sent: np.ndarray, logs: np.ndarray) -> np.ndarray:
         """Return Σ plan × cost, where each row shares out what it has `sent` as `logs` bid."""
-        smoothed = np.maximum(self.softmin(logs), -1e300)
+        means = np.zeros(self.shape[0])
 
-        def means(rows: slice) -> np.ndarray:
-            costs = self._costs[rows]
-            shares = _flushed_exp(logs - costs / self.gamma - smoothed[rows, None], _LEAST_ENTRY)
-            return np.vecdot(shares, np.minimum(costs, 1e300))
+        def average(rows: slice) -> None:
+            self._exactly(rows, np.flatnonzero(sent[rows]), logs, means[rows], costed=True)
 
-        return sent @ np.concatenate(parallel_map(means, self._blocks))
+        parallel_map(average, self._blocks)
+        return sent @ means
 
     def batch_cells(self) -> int:
         """Return a size that fills a matrix product yet leaves batches for every thread."""
@@ -95,8 +105,14 @@ class DenseKernel(Kernel):
         return thread_count()
 
 
-def _flushed_exp(logs: np.ndarray, least: float) -> np.ndarray:
-    return np.exp(np.maximum(logs, least)) * (logs > least)
+def as_batch(logs: np.ndarray) -> np.ndarray:
+    """Return logs as contiguous rows of float64."""
+    return np.ascontiguousarray(logs, np.float64).reshape(-1, logs.shape[-1])
+
+
+def shaped_like(logs: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Give the results for `as_batch(logs)` the type and the leading axes of `logs`."""
+    return rows.reshape(*logs.shape[:-1], -1).astype(logs.dtype, copy=False)
 
 
 class SparseKernel(Kernel):
@@ -122,12 +138,10 @@ class SparseKernel(Kernel):
         return sent @ (np.exp(weighted - np.maximum(self.softmin(logs), -1e300)) + costs.min())
 
     def _softmin(self, log_kernel: np.ndarray, logs: np.ndarray) -> np.ndarray:
-        from remblai.entropic._matrix_rows import sparse_rows
-
-        batch = np.ascontiguousarray(logs, np.float64).reshape(-1, self.shape[1])
+        batch, costs = as_batch(logs), self._costs
         out = np.empty((len(batch), self.shape[0]))
-        sparse_rows(self._costs.indptr, self._costs.indices, log_kernel, batch, out)
-        return out.reshape(*logs.shape[:-1], -1).astype(logs.dtype, copy=False)
+        _matrix_rows.sparse_rows(costs.indptr, costs.indices, log_kernel, batch, out)
+        return shaped_like(logs, out)
 
     def most_threads(self) -> int:
         """Return the thread count."""

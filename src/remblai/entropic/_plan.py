@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from remblai._core.arrays import Array, like, namespace, to_numpy
+from remblai._core.arrays import Array, like, log_masses, namespace, to_numpy
 from remblai._core.errors import InputError
 from remblai._core.threads import spans
 from remblai.entropic._kernel import Kernel
+from remblai.entropic._tensors import detached
 from remblai.results import Plan
 
 _MOST_PAIRS = 2**30
@@ -40,10 +41,15 @@ class ScaledKernel(Plan):
         return sparse.vstack([sparse.csr_array(rows) for rows in kept], format="csr")
 
     def _multiply(self, columns: Array) -> Array:
-        xp, values = namespace(self._rows), like(columns, self._rows).mT
-        rows = xp.broadcast_to(self._rows, (values.shape[0], self.shape[0]))
-        inverse = xp.broadcast_to(-self._columns, values.shape)
-        return like(self._kernel.transposed.adjoint(rows, inverse, values).mT, self._model)
+        xp, values = namespace(self._rows), detached(columns, self._rows).mT
+
+        def carried(sizes: Array) -> Array:
+            return xp.exp(self._rows + self._kernel.softmin(self._columns + log_masses(sizes)))
+
+        product = carried(xp.clip(values, min=0.0))
+        if xp.any(values < 0):
+            product = product - carried(xp.clip(-values, min=0.0))
+        return like(product.mT, self._model)
 
     def _dense(self) -> Array:
         return namespace(self._rows).concat(list(self._blocks()))

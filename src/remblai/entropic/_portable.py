@@ -9,6 +9,7 @@ import numpy as np
 from remblai._core.arrays import Array, like, log_sum_exp, namespace
 from remblai._core.threads import spans
 from remblai.entropic._kernel import Kernel, SeparableKernel
+from remblai.entropic._point_costs import Blocks
 from remblai.spaces.grid import Grid
 
 _MOST_TERMS = 2**24
@@ -47,11 +48,9 @@ def _axis_costs(grid: Grid) -> list[np.ndarray]:
 
 
 class PortablePairKernel(Kernel):
-    """exp(−cost / gamma), where ``costs(rows, columns)`` gives a block for two slices."""
+    """exp(−cost / gamma), with the costs made a block at a time."""
 
-    def __init__(
-        self, costs: Callable[[slice, slice], Array], shape: tuple[int, int], gamma: float
-    ) -> None:
+    def __init__(self, costs: Blocks, shape: tuple[int, int], gamma: float) -> None:
         self._costs, self.shape, self.gamma = costs, shape, gamma
 
     @cached_property
@@ -78,16 +77,3 @@ class PortablePairKernel(Kernel):
         blocks = (self._costs(rows, slice(None)) for rows in parts)
         found = [reduce(logs[..., None, :] - costs / self.gamma, costs) for costs in blocks]
         return namespace(logs).concat(found, axis=-1)
-
-
-def point_costs(rows: Array, columns: Array, spherical: bool) -> Array:
-    """Return the squared distances or angles between two sets of points, with no cancellation."""
-    xp = namespace(rows)
-
-    def squares(sign: int) -> Array:
-        offsets = (rows[:, k, None] + sign * columns[:, k] for k in range(rows.shape[1]))
-        return sum(offset * offset for offset in offsets)
-
-    if spherical:
-        return (2 * xp.atan2(xp.sqrt(squares(-1)), xp.sqrt(squares(1)))) ** 2
-    return squares(-1)

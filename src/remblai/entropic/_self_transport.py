@@ -1,7 +1,7 @@
 """The transport of a measure to itself, and its adjoint.
 
-Its plan is exp(c) K exp(c) for one potential c with c + S(c) = log masses. Averaging c with the
-solution of that equation at least halves the error each time, whatever the blur.
+Its plan is exp(c) K exp(c), where c = log masses + f for one potential with f = −κ S(c). Averaging
+f with the right-hand side at least halves the error each time, whatever the blur.
 """
 
 from collections.abc import Callable
@@ -12,14 +12,14 @@ from remblai.entropic._kernel import Kernel
 N_STEPS = 12
 
 
-def improve(kernel: Kernel, log_masses: Array, potential: Array) -> Array:
+def improve(kernel: Kernel, log_masses: Array, f: Array, damping: float = 1.0) -> Array:
     """Take one step."""
-    return (potential + log_masses - kernel.softmin(potential)) * 0.5
+    return (f - kernel.softmin(log_masses + f) * damping) * 0.5
 
 
 def potentials(kernel: Kernel, log_masses: Array) -> tuple[Array, Callable[[Array], Array]]:
-    """Return the potentials of positive measures after `N_STEPS`, and the adjoint of that map."""
-    tape = [log_masses * 0.5]
+    """Return c for positive measures after `N_STEPS`, and the adjoint of that map."""
+    tape = [log_masses * -0.5]
     for _ in range(N_STEPS):
         tape.append(improve(kernel, log_masses, tape[-1]))
 
@@ -28,7 +28,7 @@ def potentials(kernel: Kernel, log_masses: Array) -> tuple[Array, Callable[[Arra
         for old, new in zip(tape[-2::-1], tape[:0:-1], strict=True):
             half = bar * 0.5
             log_masses_bar = log_masses_bar + half
-            bar = half - kernel.adjoint(old, old + log_masses - new * 2, half)
+            bar = half - kernel.adjoint(log_masses + old, old - new * 2, half)
         return log_masses_bar + bar * 0.5
 
-    return tape[-1], pull_back
+    return log_masses + tape[-1], pull_back

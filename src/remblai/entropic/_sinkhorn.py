@@ -3,21 +3,25 @@
 The plan is a · b · exp(f + g) · K, so the potentials f and g are in units of γ. With damping
 κ = ρ / (ρ + γ), the marginals are a · exp(−f · γ/ρ) and b · exp(−g · γ/ρ) (Séjourné et al. 2019).
 
-Steps overshoot, which takes the root of their number, but by so little where a marginal is too
-light that each still raises the dual objective (after Thibault et al. 2021). Anderson's method
-then removes the few slow modes that come from loosely coupled parts.
+Once plain steps prove slow they overshoot, which takes the root of their number, but by so little
+where a marginal is too light that each still raises the dual objective (after Thibault et al.
+2021). Anderson's method then removes the few slow modes that come from loosely coupled parts.
 """
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 from remblai._core.arrays import Array, log_masses, log_sum_exp, namespace
 from remblai._numerics.anderson import Anderson, cycle_length
+from remblai.entropic import _self_transport
 from remblai.entropic._drift import Drift
 from remblai.entropic._kernel import Kernel
 from remblai.results import Convergence
 
-_OVERSHOOT = 0.7
+_BRISK = 0.3
+"""Plain steps go on while each leaves less than this share of the error."""
+_MOST_OVERSHOOT = 0.7
 
 
 class Goal(NamedTuple):
@@ -34,11 +38,20 @@ class Goal(NamedTuple):
 
 
 class Potentials(NamedTuple):
-    """A solution. The plan has its marginal on the source to rounding."""
+    """A solution. The plan has its marginal on the source to rounding.
+
+    With a reach, the potentials proper are f + `shift` and g − `shift`. That constant leaves the
+    plan alone, and is kept apart since it can be large enough to round them away.
+    """
 
     f: Array
     g: Array
     convergence: Convergence
+    shift: float = 0.0
+
+    def proper(self) -> "Potentials":
+        """Return the same solution with no shift left to make."""
+        return Potentials(self.f + self.shift, self.g - self.shift, self.convergence)
 
 
 def solve(
@@ -50,57 +63,90 @@ def solve(
     watch: Callable[[int, float], None] = lambda *_: None,
 ) -> Potentials:
     """Iterate from `g` until the target's marginal is met."""
-    xp, anderson, n_steps = namespace(g), _accelerator(), 0
+    xp, (damping, tol, max_iter), leak = namespace(g), goal, goal.leak
+    transposed, fixed = kernel.transposed, None if leak else _Shares.of(log_b)
 
     def best_f(g: Array) -> Array:
-        return kernel.softmin(log_b + g) * -goal.damping
+        return kernel.softmin(log_b + g) * -damping
 
     def best_g(f: Array) -> Array:
-        return kernel.transposed.softmin(log_a + f) * -goal.damping
+        return transposed.softmin(log_a + f) * -damping
 
-    def gradient(g: Array) -> Array:
-        return _shortfall(log_b - g * goal.leak, (g - best_g(best_f(g))) / goal.damping)
+    def wanted(g: Array) -> _Shares:
+        return fixed or _Shares.of(log_b - g * leak)
 
-    drift = Drift(gradient)
+    def balanced(f: Array, g: Array) -> Array:
+        return g - _best_shift(log_a - f * leak, log_b - g * leak, leak) if leak else g
+
+    drift = Drift(lambda g: wanted(g).shortfall((g - best_g(best_f(g))) / damping))
+    pace, anderson, n_steps = _Pace(), _accelerator(), 0
     while True:
         if (landing := drift.leap(n_steps, g)) is not None:
             g, anderson = landing, _accelerator()
-        f = best_f(g)
+        f, shares = best_f(g), wanted(g)
         fresh, n_steps = best_g(f), n_steps + 1
-        wanted = log_b - g * goal.leak
-        error = _misplaced(wanted, (g - fresh) / goal.damping)
+        error = shares.misplaced((g - fresh) / damping)
         watch(n_steps, error)
-        if error <= goal.tol or n_steps + cycle_length(n_steps) > goal.max_iter:
-            return Potentials(f, g, Convergence(error <= goal.tol, n_steps, error))
-        image = _overshoot(g, fresh)
-        for _ in range(cycle_length(n_steps) - 1):
-            f = _overshoot(f, best_f(image))
-            image, n_steps = _overshoot(image, best_g(f)), n_steps + 1
-        if goal.leak:
-            image = image - _best_shift(log_a - f * goal.leak, log_b - image * goal.leak, goal.leak)
-        shares = xp.exp((wanted - xp.max(wanted)) * 0.5)
-        g = anderson.propose(image, (image - g) * shares)
+        overshoot = pace.overshoot(n_steps, error)
+        length = cycle_length(n_steps) if overshoot else 1
+        if error <= tol or n_steps + length > max_iter:
+            return Potentials(f, g, Convergence(error <= tol, n_steps, error))
+        if not overshoot:
+            g = balanced(f, fresh)
+            continue
+        image = _beyond(g, fresh, overshoot)
+        for _ in range(length - 1):
+            f = _beyond(f, best_f(image), overshoot)
+            image, n_steps = _beyond(image, best_g(f), overshoot), n_steps + 1
+        image = balanced(f, image)
+        g = anderson.propose(image, (image - g) * xp.sqrt(shares.values))
 
 
 def _accelerator() -> Anderson:
     return Anderson(max_jump=5.0, memory=12)
 
 
-def _overshoot(old: Array, best: Array) -> Array:
+class _Pace:
+    """Chooses the overshoot. It is also the least share of the error that a step can leave."""
+
+    def __init__(self) -> None:
+        self._overshoot, self._n_steps, self._error = 0.0, 0, math.inf
+
+    def overshoot(self, n_steps: int, error: float) -> float:
+        """Return the slowest rate at which the error has fallen, within bounds."""
+        rate = (error / self._error) ** (1 / (n_steps - self._n_steps))
+        self._n_steps, self._error = n_steps, error or math.inf
+        if rate > (self._overshoot or _BRISK):
+            self._overshoot = min(rate, _MOST_OVERSHOOT)
+        return self._overshoot
+
+
+def _beyond(old: Array, best: Array, overshoot: float) -> Array:
     xp, change = namespace(old), best - old
-    return best + xp.minimum(change, xp.log1p(xp.abs(change))) * _OVERSHOOT
+    return best + xp.minimum(change, xp.log1p(xp.abs(change))) * overshoot
 
 
-def _shortfall(wanted: Array, excess: Array) -> Array:
-    """Return the shares of its mass that a marginal lacks, from its logs and their excess."""
-    xp, logs = namespace(wanted), wanted - log_sum_exp(wanted, axis=-1)
-    return xp.exp(logs) - xp.exp(xp.clip(logs + excess, max=100.0))
+class _Shares(NamedTuple):
+    """A wanted marginal, scaled to unit mass."""
 
+    logs: Array
+    values: Array
 
-def _misplaced(wanted: Array, excess: Array) -> float:
-    """Return the largest L1 error of a marginal over its mass."""
-    xp = namespace(wanted)
-    return float(xp.max(xp.sum(xp.abs(_shortfall(wanted, excess)), axis=-1)))
+    @classmethod
+    def of(cls, logs: Array) -> "_Shares":
+        logs = logs - log_sum_exp(logs, axis=-1)
+        return cls(logs, namespace(logs).exp(logs))
+
+    def shortfall(self, excess: Array) -> Array:
+        """Return what a marginal lacks, given by how much its logs are too large."""
+        xp = namespace(excess)
+        return self.values - xp.exp(xp.clip(self.logs + excess, max=60.0))
+
+    def misplaced(self, excess: Array) -> float:
+        """Return the L1 error of the worst row."""
+        xp = namespace(excess)
+        errors = xp.sum(xp.abs(self.shortfall(excess)), axis=-1)
+        return float(xp.max(errors) if errors.ndim else errors)
 
 
 def _best_shift(sent: Array, received: Array, leak: float) -> Array:
@@ -110,17 +156,16 @@ def _best_shift(sent: Array, received: Array, leak: float) -> Array:
 
 
 def solve_self(kernel: Kernel, logs: Array, goal: Goal) -> Potentials:
-    """Solve from a measure to itself. On a symmetric kernel each step halves the error."""
-    xp = namespace(logs)
+    """Solve from a measure to itself, by averaging steps if the kernel is symmetric."""
+    xp, fixed = namespace(logs), None if goal.leak else _Shares.of(logs)
     f = xp.zeros_like(logs)
     if kernel.transposed is kernel:
         for n_steps in range(1, min(goal.max_iter, 60) + 1):
-            fresh = kernel.softmin(logs + f) * -goal.damping
-            error = _misplaced(logs - f * goal.leak, (f - fresh) / goal.damping)
-            f = (f + fresh) * 0.5
-            if error <= goal.tol:
+            old, f = f, _self_transport.improve(kernel, logs, f, goal.damping)
+            shares = fixed or _Shares.of(logs - old * goal.leak)
+            if (error := shares.misplaced((old - f) * (2 / goal.damping))) <= goal.tol:
                 # Only a full step gives empty cells their potential, which is their gradient.
-                f = xp.where(logs > -30, f, fresh)
+                f = xp.where(logs > -30, f, f * 2 - old)
                 return Potentials(f, f, Convergence(True, n_steps, error))
     return solve(kernel, logs, logs, f, goal)
 

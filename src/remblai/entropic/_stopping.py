@@ -1,56 +1,45 @@
-"""Estimate how far an iteration is from its limit.
+"""Estimate how far the barycenter loop is from its limit.
 
-One step's change says little: the slowest modes lose only (blur / diameter)² of their error a
-step, and debiasing converges like a power of the step count. So we compare iterates whose step
-counts are a factor of two apart, and sum the geometric series of such differences that remains.
+An iterate is the exact answer to a problem whose marginals are off by its violation. To put that
+mass right may shift the barycenter all across the space, which changes rough ones by the violation
+times the width in blurs, at worst. Smooth ones change far less, so we also measure the factor:
+by how much the iterate moved, while the violation fell, over the last doubling of the steps.
 """
 
 import math
+from collections.abc import Callable
 
 from remblai._core.arrays import Array, namespace
 
-_CHECKS_PER_DOUBLING = 3
-_SLOWEST_RATIO = 0.9
+_MARGIN = 15
+"""The measured factor grows as the slower modes take over."""
 
 
 class DistanceToLimit:
-    """Tracks an upper estimate, `error`, of the L1 distance from an iterate to the limit.
+    """Gives upper estimates of the L1 distance from a `view` of iterates to that of their limit.
 
-    The slowest modes need `patience` steps to show themselves. Until then the estimate is
-    inflated, so that only iterates that barely move can pass.
+    A loop that `creeps` converges like a power of the step count, as debiasing does.
     """
 
-    def __init__(self, patience: float) -> None:
-        self.error = math.inf
-        self._patience = patience
-        self._next_check = 0.0
-        self._iterates: list[Array] = []
-        self._changes: list[float] = []
+    def __init__(self, width: float, creeps: bool, view: Callable[[Array], Array]) -> None:
+        self._width, self._creeps, self._view = width, creeps, view
+        self._marks: list[tuple[float, Array]] = []
+        self._next_mark, self._measured = 0.0, math.inf
 
-    def glance(self, violation: float) -> None:
-        """Cut the wait if `violation` is tiny even for the slowest mode of a plain barycenter."""
-        self.error = min(self.error, violation * max(4 * self._patience**2, 100))
+    def estimate(self, n_steps: int, iterate: Array, violation: float) -> float:
+        """Return the distance after this many steps."""
+        if n_steps >= self._next_mark:
+            self._next_mark = n_steps * 1.4
+            self._mark(violation, self._view(iterate))
+        if self._creeps and len(self._marks) < 2:
+            return math.inf  # The first violation is from before any debiasing.
+        worst = 10 + self._width / 2 + n_steps * self._creeps
+        return violation * min(worst, 5 + math.sqrt(self._width) + _MARGIN * self._measured)
 
-    def is_due(self, n_steps: int) -> bool:
-        """Tell whether to `observe` the iterate after this many steps."""
-        return n_steps >= self._next_check
-
-    def observe(self, n_steps: int, iterate: Array, violation: float) -> None:
-        """Update the estimate, given how far the iterate is from meeting its constraints.
-
-        While mass waits to cross a gap the iterate stands still, and only `violation` shows it.
-        """
-        self._next_check = n_steps * 2 ** (1 / _CHECKS_PER_DOUBLING)
-        xp = namespace(iterate)
-        # While the error is far above its rounding, float32 will do, and volumes need the room.
-        self._iterates.append(xp.astype(iterate, xp.float32) if violation > 1e-5 else iterate)
-        if len(self._iterates) <= _CHECKS_PER_DOUBLING:
-            return
-        change = max(float(xp.sum(xp.abs(iterate - earlier))) for earlier in self._iterates[:-1])
-        del self._iterates[0]
-        self._changes.append(change)
-        if len(self._changes) <= _CHECKS_PER_DOUBLING:
-            return
-        ratio = min(change / (self._changes[-1 - _CHECKS_PER_DOUBLING] or 1.0), _SLOWEST_RATIO)
-        hidden = (self._patience / n_steps) ** 4
-        self.error = 3 * change * max(1.0, ratio / (1 - ratio), hidden) + 2 * violation
+    def _mark(self, violation: float, view: Array) -> None:
+        self._marks.append((violation, view))
+        if len(self._marks) > 2:
+            xp, (before, earlier) = namespace(view), self._marks.pop(0)
+            # While mass waits to cross a gap, nothing moves and the violation does not fall.
+            moved, fall = float(xp.sum(xp.abs(view - earlier))), before - violation
+            self._measured = moved / fall if fall > violation else math.inf

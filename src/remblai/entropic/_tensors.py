@@ -5,9 +5,12 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from array_api_compat import is_writeable_array
 
-from remblai._core.arrays import Array, is_foreign, namespace
+from remblai._core.arrays import Array, is_foreign, like, namespace, to_numpy
 from remblai.spaces.cloud import Cloud
+
+_HOST = np.empty(0)
 
 
 def models(given: Sequence[Any], *others: Any) -> tuple[Array, Array]:
@@ -18,10 +21,17 @@ def models(given: Sequence[Any], *others: Any) -> tuple[Array, Array]:
     """
     single = all(str(getattr(array, "dtype", "")).endswith(("float32", "f4")) for array in given)
     arrays = (*given, *(other.points if isinstance(other, Cloud) else other for other in others))
-    first = next(filter(is_foreign, arrays), np.empty(0))
+    first = next(filter(is_foreign, arrays), _HOST)
     xp = namespace(first)
-    working = xp.empty(0, dtype=xp.float64, device=first.device)
-    return working, xp.astype(working, xp.float32) if single else working
+    answer = xp.empty(0, dtype=xp.float32 if single else xp.float64, device=first.device)
+    # NumPy's calls cost a fraction of PyTorch's, and the solvers write into their arrays.
+    on_host = str(first.device) == "cpu" or not is_writeable_array(first)
+    return _HOST if on_host else xp.astype(answer, xp.float64), answer
+
+
+def detached(values: Array, model: Array) -> Array:
+    """Return an array of any library as one like the working `model`."""
+    return like(values if is_foreign(model) else to_numpy(values), model)
 
 
 def needs_gradient(*given: Any) -> bool:
@@ -54,13 +64,10 @@ def _recorded() -> Any:
         @staticmethod
         @torch.autograd.function.once_differentiable
         def backward(context: Any, cotangent: Array) -> tuple[Array, ...]:
-            found = zip(context.pull_back(cotangent), context.shapes, strict=True)
-            wanted = zip(found, context.needs_input_grad[2:], strict=True)
-            return (
-                None,
-                None,
-                *(bar.reshape(shape) if want else None for (bar, shape), want in wanted),
-            )
+            wanted = context.needs_input_grad[2:]
+            found = zip(context.pull_back(cotangent), context.shapes, wanted, strict=True)
+            bars = (torch.as_tensor(bar).reshape(shape) if w else None for bar, shape, w in found)
+            return None, None, *bars
 
     return Recorded
 

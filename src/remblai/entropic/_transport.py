@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from remblai._core.arrays import Array, is_foreign, like, log_masses, namespace
+from remblai._core.arrays import Array, like, log_masses, namespace
 from remblai._core.threads import serial_blas
 from remblai.entropic._pair import Pair, pair, require
 from remblai.entropic._plan import ScaledKernel
@@ -59,12 +59,12 @@ def transport(
         found = problem.solve()
         xp, log_a = namespace(found.f), log_masses(problem.a)
         columns = log_masses(problem.b) + found.g
-        sent = xp.exp(log_a - found.f * problem.goal.leak)
-        cost = problem.kernel.cost(sent, columns) + problem.shift_cost
+        sent = xp.exp(log_a - (found.f + found.shift) * problem.goal.leak)
+        cost = problem.kernel.cost(sent, columns) + problem.offset_cost
     result = Transport(
-        like(cost, problem.answer) if is_foreign(columns) else float(cost),
+        problem.scalar(cost),
         ScaledKernel(problem.kernel, log_a + found.f, columns, problem.answer),
-        _potentials(problem, found),
+        _potentials(problem, found.proper()),
         found.convergence,
         spaces=(problem.given[0].space, problem.given[1].space),
     )
@@ -74,7 +74,7 @@ def transport(
 
 def _potentials(problem: Pair, found: Potentials) -> tuple[Array, Array]:
     """Return the potentials in units of cost, and in the shapes of the masses."""
-    xp, (f, g) = namespace(found.f), problem.unshifted(found.f, found.g)
+    xp, (f, g) = namespace(found.f), problem.in_place(found.f, found.g)
     (source, _), (target, _) = problem.given
     return (
         xp.reshape(like(f, problem.answer), source.shape),

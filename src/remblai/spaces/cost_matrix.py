@@ -66,5 +66,7 @@ class CostMatrix:
     def diameter(self) -> float:
         """The root of the spread of the finite costs: a length, if they are squared lengths."""
         values = self.costs.data if self.is_sparse else self.costs
-        lowest = min(values.min(), np.finfo(values.dtype).max)
-        return float(np.sqrt(values.max(where=values < np.inf, initial=lowest) - float(lowest)))
+        lowest, highest = min(values.min(), np.finfo(values.dtype).max), values.max()
+        if highest == np.inf:
+            highest = values.max(where=values < np.inf, initial=lowest)
+        return float(np.sqrt(highest - float(lowest)))
