@@ -19,6 +19,12 @@ COSTS = {
 SHAPES = [(1, 1), (1, 5), (5, 1), (7, 7), (33, 33), (40, 97), (97, 40), (200, 201)]
 
 
+@pytest.fixture(params=["whole rows", "shortlists"])
+def either_search(request, monkeypatch):
+    if request.param == "shortlists":
+        monkeypatch.setattr(_assign, "MOST_COLUMNS", 0)
+
+
 def assert_optimal(columns, costs):
     rows = np.flatnonzero(columns >= 0)
     assert len(rows) == len(set(columns[rows])) == min(costs.shape)
@@ -26,6 +32,7 @@ def assert_optimal(columns, costs):
     assert costs[rows, columns[rows]].sum() == pytest.approx(best, rel=1e-11, abs=0)
 
 
+@pytest.mark.usefixtures("either_search")
 @pytest.mark.parametrize("kind", COSTS)
 def test_assignments_cost_the_same_as_scipys(kind):
     rng = np.random.default_rng(0)
@@ -36,6 +43,7 @@ def test_assignments_cost_the_same_as_scipys(kind):
 
 @pytest.mark.parametrize("kind", COSTS)
 def test_the_simplex_takes_over_from_long_paths(kind, monkeypatch):
+    monkeypatch.setattr(_assign, "MOST_COLUMNS", 0)
     monkeypatch.setattr(_assign, "augment", lambda *_: 0)
     rng = np.random.default_rng(1)
     for shape in SHAPES:
@@ -52,6 +60,19 @@ def test_a_sparse_matrix_forbids_what_it_does_not_store(shape):
     assert_optimal(exact.assign(CostMatrix(stored)), costs)
 
 
+@pytest.mark.usefixtures("either_search")
+def test_costs_that_all_but_forbid_a_pair_take_no_digits():
+    rng = np.random.default_rng(3)
+    for count in range(2, 200):
+        shape = count % 20 + 1, count % 20 + 1 + count % 2
+        allowed = (rng.random(shape) < 0.15) | np.eye(*shape, dtype=bool)
+        costs = rng.permutation(
+            np.where(allowed, rng.random(shape), 1e16 * rng.uniform(1, 2, shape))
+        )
+        assert_optimal(exact.assign(costs), costs)
+
+
+@pytest.mark.usefixtures("either_search")
 @pytest.mark.parametrize(
     ("costs", "message"),
     [

@@ -4,8 +4,16 @@ from scipy import sparse
 
 from oracles.programs import certify, least_cost, power_costs
 from remblai import Cloud, CostMatrix, InputError, exact
+from remblai.exact import _auction
 
 
+@pytest.fixture(params=["with the simplex", "bids alone"])
+def either_finish(request, monkeypatch):
+    if request.param == "bids alone":
+        monkeypatch.setattr(_auction, "_BIDS_IF_UNEQUAL", 10**6)
+
+
+@pytest.mark.usefixtures("either_finish")
 @pytest.mark.parametrize("seed", range(30))
 def test_auctions_are_certified(seed):
     rng = np.random.default_rng(seed)
@@ -34,7 +42,7 @@ def test_images_and_clouds_agree_with_the_simplex():
 
 def test_a_loose_tolerance_saves_bids_and_its_gap_holds():
     rng = np.random.default_rng(1)
-    (a, b), costs = rng.random((2, 50)), rng.random((50, 50))
+    (a, b), costs = np.ones((2, 50)), rng.random((50, 50))
     loose, tight = (exact.auction(a, b, space=CostMatrix(costs), tol=tol) for tol in (0.1, 1e-10))
     assert loose.cost - tight.cost <= loose.gap <= 0.1 * loose.cost
     assert loose.convergence.iterations < tight.convergence.iterations

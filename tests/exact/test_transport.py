@@ -44,7 +44,7 @@ def test_matrices_are_certified(masses, kind):
 
 @pytest.mark.usefixtures("either_path")
 @pytest.mark.parametrize("masses", MASSES)
-@pytest.mark.parametrize(("ndim", "p"), [(2, 2), (2, 1), (3, 1.5), (4, 3), (20, 2), (20, 1)])
+@pytest.mark.parametrize(("ndim", "p"), [(2, 2), (2, 1), (3, 1.5), (4, 3), (20, 2), (40, 1)])
 def test_clouds_are_certified(masses, ndim, p):
     rng = np.random.default_rng(1)
     for index, (n, m) in enumerate([*SHAPES, (150, 190)]):
@@ -55,6 +55,7 @@ def test_clouds_are_certified(masses, ndim, p):
         certify(exact.transport(Cloud(x, a), Cloud(y, b), p=p), a, b, power_costs(x, y, p))
 
 
+@pytest.mark.usefixtures("either_path")
 @pytest.mark.parametrize("p", [1, 2, 2.5])
 @pytest.mark.parametrize(
     "grid",
@@ -78,6 +79,7 @@ def test_grids_are_certified(grid, p):
     assert result.potentials[0].shape == grid.shape
 
 
+@pytest.mark.usefixtures("either_path")
 @pytest.mark.parametrize("p", [1, 2, 3])
 def test_the_sphere_is_certified_with_antipodes(p):
     rng = np.random.default_rng(3)
@@ -88,6 +90,7 @@ def test_the_sphere_is_certified_with_antipodes(p):
     certify(exact.transport(a, b, space=sphere, p=p), a, b, costs)
 
 
+@pytest.mark.usefixtures("either_path")
 def test_grids_of_different_shapes_and_a_grid_against_a_cloud():
     rng = np.random.default_rng(4)
     a, b, y = rng.random((20, 15)), rng.random((9, 30)), 12 * rng.random((250, 2))
@@ -136,6 +139,7 @@ def test_a_row_of_infinities_is_refused():
         exact.transport([1, 1], [1, 1], space=CostMatrix([[1, 2], [np.inf, np.inf]]))
 
 
+@pytest.mark.usefixtures("either_path")
 def test_distant_clusters_and_light_outliers_cost_no_digits():
     rng = np.random.default_rng(5)
     x, y = rng.random((2, 256, 2))
@@ -169,6 +173,7 @@ def test_units_never_change_the_plan_even_among_ties(scale):
         assert scaled.cost == pytest.approx(plain.cost * scale**degree, rel=1e-12, abs=0)
 
 
+@pytest.mark.usefixtures("either_path")
 @pytest.mark.parametrize("ndim", [1, 2, 3])
 def test_a_matrix_of_squared_distances_is_as_quick_as_its_points(ndim):
     rng = np.random.default_rng(ndim)
@@ -231,6 +236,7 @@ def test_the_result_does_not_depend_on_the_threads(monkeypatch):
     assert (plans[0] != plans[1]).nnz == 0
 
 
+@pytest.mark.usefixtures("either_path")
 def test_a_warm_start_saves_pivots_and_changes_nothing_else():
     rng = np.random.default_rng(12)
     (x, y), (a, b) = rng.random((2, 400, 2)), rng.random((2, 400))
@@ -240,7 +246,11 @@ def test_a_warm_start_saves_pivots_and_changes_nothing_else():
     certify(warm, a, b, power_costs(x, nudged))
     assert warm.convergence.iterations < first.convergence.iterations / 4
 
-    costs, other = power_costs(x, y, 1), b * rng.uniform(0.99, 1.01, 400)
+
+def test_old_potentials_save_pivots_on_a_large_matrix_with_other_masses():
+    rng = np.random.default_rng(12)
+    (x, y), (a, b) = rng.random((2, 1100, 2)), rng.random((2, 1100))
+    costs, other = power_costs(x, y, 1), b * rng.uniform(0.99, 1.01, 1100)
     first = exact.transport(a, b, space=CostMatrix(costs))
     cold = exact.transport(a, other, space=CostMatrix(costs))
     warm = exact.transport(a, other, space=CostMatrix(costs), start=first)
@@ -248,6 +258,7 @@ def test_a_warm_start_saves_pivots_and_changes_nothing_else():
     assert warm.convergence.iterations < cold.convergence.iterations
 
 
+@pytest.mark.usefixtures("either_path")
 @pytest.mark.parametrize("share", [1e-3, 0.3, 0.5, 0.99, 1])
 @pytest.mark.parametrize("kind", ["cloud", "matrix", "forbidden"])
 def test_partial_transport_matches_the_linear_program(share, kind):

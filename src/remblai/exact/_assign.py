@@ -8,8 +8,10 @@ from remblai._core import checks
 from remblai._core.errors import InputError
 from remblai._core.progress import progress
 from remblai.exact._augment import INFEASIBLE, INVALID, augment
+from remblai.exact._augment_small import MOST_COLUMNS, augment_small
 from remblai.spaces.cost_matrix import CostMatrix
 
+_DOUBLE = np.dtype(np.float64)
 _ENTRIES_PER_CALL = 2**25  # Paths get this long, and then the simplex is faster.
 
 
@@ -27,7 +29,7 @@ def assign(costs: Any) -> np.ndarray:
     >>> assign([[4, 1, 3], [2, 0, 5]])
     array([1, 0])
     """
-    if type(costs) is not np.ndarray or costs.dtype != np.float64 or not costs.flags.c_contiguous:
+    if type(costs) is not np.ndarray or costs.dtype is not _DOUBLE or not costs.flags.c_contiguous:
         costs = costs.costs if isinstance(costs, CostMatrix) else costs
         if hasattr(costs, "tocsr"):
             return _by_simplex(CostMatrix(costs))
@@ -40,22 +42,28 @@ def assign(costs: Any) -> np.ndarray:
         columns[assign(costs.T)] = np.arange(n_columns)
         return columns
 
-    columns, v = np.empty(n_rows, np.int64), np.zeros(n_columns)
-    row = augment(costs, columns, v, 0)
-    return columns if row == n_rows else _carry_on(costs, columns, v, row)
-
-
-def _carry_on(costs: np.ndarray, columns: np.ndarray, v: np.ndarray, row: int) -> np.ndarray:
-    with progress("Assignment", len(costs)) as report:
-        for _ in range(costs.size // _ENTRIES_PER_CALL):
-            if 0 < row < len(costs):
-                report.update(row)
-                row = augment(costs, columns, v, row)
+    columns = np.empty(n_rows, np.int64)
+    row = augment_small(costs, columns) if n_columns <= MOST_COLUMNS else _augment(costs, columns)
+    if row == n_rows:
+        return columns
     if row == INVALID:
         raise InputError("costs holds NaN or -inf; use inf to forbid a pair")
     if row == INFEASIBLE:
         raise _infeasible()
-    return columns if row == len(costs) else _by_simplex(CostMatrix(costs))
+    return _by_simplex(CostMatrix(costs))
+
+
+def _augment(costs: np.ndarray, columns: np.ndarray) -> int:
+    """Match rows for as long as paths stay short, and return the next row or the fault."""
+    v, row = np.zeros(costs.shape[1]), 0
+    if len(costs) == len(v):  # A column that may stay free must start at zero.
+        v = np.nan_to_num(costs.min(axis=0), posinf=0, neginf=0)
+    with progress("Assignment", len(costs)) as report:
+        for _ in range(1 + costs.size // _ENTRIES_PER_CALL):
+            if 0 <= row < len(costs):
+                report.update(row)
+                row = augment(costs, columns, v, row)
+    return row
 
 
 def _by_simplex(space: CostMatrix) -> np.ndarray:

@@ -1,27 +1,31 @@
 """Transport by auction, with ε-scaling."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from remblai._core import checks
-from remblai._core.errors import ConvergenceError, InputError
+from remblai._core.errors import InputError
 from remblai._core.progress import progress
-from remblai.exact import _bidding, _rounds, _starts
+from remblai.exact import _bidding, _starts
 from remblai.exact._bidding import NONE, SPARE_LOT, WAITING, Columns, Lots, Market, Offers, Rows
 from remblai.exact._ground import Ground
 from remblai.exact._matrices import Dense, Sparse
 from remblai.exact._points import Points
 from remblai.exact._pricing import cheapest
-from remblai.exact._problem import checked_ends, pose, result, with_empty_cells
+from remblai.exact._problem import Problem, checked_ends, pose, result, with_empty_cells
 from remblai.exact._shortlist import shortlist
+from remblai.exact._transport import finish
 from remblai.results import SparsePlan, Transport
 from remblai.spaces.precision import power
 from remblai.spaces.resolve import Space
 
 _MOST_PAIRS = 2**27
-_LISTED = 10
+_LISTED, _SHRINK = 10, 16
+# For each row and column. Unequal masses break into many lots, whose price wars never pay.
+_BIDS_IF_EQUAL, _BIDS_IF_UNEQUAL = 64, 4
 _RESOLUTION = 2.0**-51
 
 
@@ -31,8 +35,9 @@ def auction(
     """Return a plan found by auction, whose cost is within `tol` of the least, relatively.
 
     Each phase leaves the cost at most 2ε above the optimum, for any real costs. ε shrinks until
-    that bound meets `tol`, and `gap` is what the potentials then prove. The other arguments are
-    those of `transport`, which is faster on points and grids.
+    that bound meets `tol`, and `gap` is what the potentials then prove. Once bids grow many, as
+    they soon do with unequal masses, the simplex finishes from the last prices. The other
+    arguments are those of `transport`, which is faster.
 
     Examples
     --------
@@ -47,51 +52,58 @@ def auction(
             f"{_MOST_PAIRS:,}; use exact.transport"
         )
     work = _starts.prepare(problem, 1.0)
-    ground = Dense(work.ground.matrix(), 0.0) if isinstance(work.ground, Points) else work.ground
-    offers, (supply, demand) = _offers(ground), _whole_units(*work.masses)
-    if len(offers.costs) < math.prod(ground.shape) or offers.costs.max() == np.inf:
-        supply, demand = _feasible_units(work._replace(ground=ground))
+    if isinstance(work.ground, Points):
+        work = work._replace(ground=Dense(work.ground.matrix(), 0.0))
+    sale, prices, bids = _run_phases(work.ground, *_whole_units(*work.masses), tol)
+    if sale is not None:
+        return _result(problem, work, sale, prices, bids)
+    found = finish(problem, work, _starts.Start(v=-prices))
+    steps = bids + found.convergence.iterations
+    return replace(found, convergence=replace(found.convergence, iterations=steps))
 
-    first = epsilon = 2.0 ** math.frexp((ground.highest - ground.lowest) / 32)[1]
-    # Unequal masses break into many lots, whose price wars call for gentler steps.
-    shrink = 16 if (supply == supply[0]).all() and (demand == supply[0]).all() else 4
-    prices, bids = np.zeros(len(demand)), 0
+
+def _run_phases(
+    ground: Ground, supply: np.ndarray, demand: np.ndarray, tol: float
+) -> tuple[SparsePlan | None, np.ndarray, int]:
+    """Return a plan within `tol`, if bids and digits last, with the last prices and the bids."""
+    is_equal = (supply == supply[0]).all() and (demand == supply[0]).all()
+    most_bids = (_BIDS_IF_EQUAL if is_equal else _BIDS_IF_UNEQUAL) * sum(ground.shape)
+    epsilon = 2.0 ** math.frexp((ground.highest - ground.lowest) / 32)[1]
+    offers, prices, bids = _offers(ground), np.zeros(len(demand)), 0
     with progress("Auction", 1.0) as report:
         while True:
             market = _open(offers._replace(epsilon=epsilon), supply, demand, prices)
             if isinstance(ground, Dense):
                 _list_at_once(ground, market)
             while market.marks[WAITING] > 0:
+                if bids == most_bids:
+                    return None, prices, bids
                 market = _with_more_lots(market) if market.marks[SPARE_LOT] == NONE else market
-                bids += _bidding.bid(market)
-                report.update(math.log(epsilon / first, tol / 1e3), f"{bids:,} bids")
-            rows, columns, shares, prices = _close(market)
-            costs = ground.costs(rows, columns)
-            is_met = min(2 * epsilon, shares @ (costs - ground.lowest)) <= tol * (
-                shares @ np.abs(costs)
-            )
-            if is_met or epsilon / shrink < _RESOLUTION * (prices.max() + np.abs(costs).max()):
-                break
-            epsilon /= shrink
+                bids += _bidding.bid(market, most_bids - bids)
+                report.update(bids / most_bids, f"{bids:,} bids")
+            sale, prices = _close(market)
+            costs = ground.costs(sale.rows, sale.columns)
+            excess = min(2 * epsilon, sale.masses @ (costs - ground.lowest))
+            if excess <= tol * (sale.masses @ np.abs(costs)):
+                return sale, prices if excess > 0 else 0 * prices, bids
+            epsilon /= _SHRINK
+            if epsilon < _RESOLUTION * (prices.max() + np.abs(costs).max()):
+                return None, prices, bids
 
-    v = -prices if (costs > ground.lowest).any() else np.zeros(len(prices))
-    v[demand == 0] = -np.inf  # Masses too small for a unit are priced like empty cells.
-    u = cheapest(ground, v, np.full(len(v), -1), np.full(len(supply), np.inf)).values[:, 0]
-    gap = max(float(shares @ (costs - u[rows] - v[columns])), 0.0)
-    is_met = is_met or gap <= tol * (shares @ np.abs(costs))
+
+def _result(
+    problem: Problem, work: _starts.Work, sale: SparsePlan, prices: np.ndarray, bids: int
+) -> Transport:
+    ground, rows, columns = work.ground, sale.rows, sale.columns
+    # Masses too small for a unit were not sold, and are priced like empty cells.
+    v = np.where(np.bincount(columns, minlength=len(prices)) > 0, -prices, -np.inf)
+    u = cheapest(ground, v, np.full(len(v), -1), np.full(ground.shape[0], np.inf)).values[:, 0]
+    gap = max(float(sale.masses @ (ground.costs(rows, columns) - u[rows] - v[columns])), 0.0)
     pairs = work.kept[0][rows], work.kept[1][columns]
-    potentials = with_empty_cells(
-        problem, work.kept, (u + work.offsets[0], v + work.offsets[1]), pairs
-    )
-    plan = SparsePlan(*pairs, shares, problem.ground.shape)
-    found = result(problem, plan, potentials, gap, bids, bool(is_met))
-    if not is_met:
-        raise ConvergenceError(
-            f"the prices ran out of digits at a gap of {found.gap:.3g}; raise tol, or use "
-            "exact.transport",
-            found,
-        )
-    return found
+    potentials = u + work.offsets[0], v + work.offsets[1]
+    potentials = with_empty_cells(problem, work.kept, potentials, pairs)
+    plan = SparsePlan(*pairs, sale.masses, problem.ground.shape)
+    return result(problem, plan, potentials, gap, bids, True)
 
 
 def _pair_count(ground: Ground, supply: np.ndarray, demand: np.ndarray) -> int:
@@ -114,29 +126,6 @@ def _whole_units(supply: np.ndarray, demand: np.ndarray) -> tuple[np.ndarray, np
     exponent = 61 - math.frexp(supply.sum())[1]
     supply, demand = (np.ldexp(masses, exponent).astype(np.int64) for masses in (supply, demand))
     supply[supply.argmax()] += demand.sum() - supply.sum()
-    return supply, demand
-
-
-def _feasible_units(work: _starts.Work) -> tuple[np.ndarray, np.ndarray]:
-    """Return the marginals of some plan of whole units on the allowed pairs, or refuse.
-
-    Prices would rise for ever if any unit had nowhere to go, even one left over by rounding.
-    """
-    ground = work.ground
-    if isinstance(ground, Sparse):
-        ground = Sparse(ground.matrix.copy(), 0.0)
-        ground.matrix.data[ground.matrix.data < np.inf] = 0
-    elif isinstance(ground, Dense):
-        ground = Dense(np.where(ground.matrix < np.inf, 0.0, np.inf), 0.0)
-    with progress("Checking the allowed pairs") as report:
-        effort = _rounds.Effort(report)
-        basis, candidates = _starts.first_basis(work._replace(ground=ground), None, effort)
-        basis = _rounds.solve(ground, work.masses, basis, candidates, effort).basis
-    flows = np.where(_rounds.shares(ground, basis, work.masses) > 0, basis.flows.real, 0)
-    units = _whole_units(flows, flows)[0]
-    supply, demand = (np.zeros(count, np.int64) for count in ground.shape)
-    np.add.at(supply, basis.rows, units)
-    np.add.at(demand, basis.columns, units)
     return supply, demand
 
 
@@ -176,10 +165,11 @@ def _with_more_lots(market: Market) -> Market:
     return market._replace(lots=Lots(*map(np.concatenate, both)))
 
 
-def _close(market: Market) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Return the lots' rows, columns and shares, and each column's lowest price, from zero up."""
+def _close(market: Market) -> tuple[SparsePlan, np.ndarray]:
+    """Return the lots as a plan, and each column's lowest price, from zero up."""
     lots = Lots(*(field[market.lots.amount > 0] for field in market.lots))
     columns, prices = market.offers.columns[lots.entry], np.full(len(market.columns.floor), np.inf)
     np.minimum.at(prices, columns, market.rows.level[lots.owner] - lots.cost)
     prices = np.where(prices < np.inf, prices - prices.min(), 0.0)
-    return lots.owner, columns, lots.amount / lots.amount.sum(), prices
+    shape = len(market.rows.level), len(prices)
+    return SparsePlan(lots.owner, columns, lots.amount / lots.amount.sum(), shape), prices

@@ -14,7 +14,6 @@ from remblai.exact._shortlist import Shortlist, offer_row
 
 INVALID, INFEASIBLE = -1, -2
 _LENGTH = 8
-_SHORT_ROW = 32  # Reading so few entries is quicker than listing them.
 _MOST_WORK = 2**28
 
 
@@ -65,7 +64,7 @@ def augment(costs: np.ndarray, column_of: np.ndarray, v: np.ndarray, start: int)
 
     work, row = 0, start
     while row < n_rows and work < _MOST_WORK:
-        if not _is_valid(costs[row]):  # Checked now, the row is read from memory only once.
+        if not is_valid(costs[row]):  # Checked now, the row is read from memory only once.
             return INVALID
         work += _find_path(costs, matching, lists, search, row)
         if search.sizes[_FREE] == items - 1:
@@ -76,7 +75,8 @@ def augment(costs: np.ndarray, column_of: np.ndarray, v: np.ndarray, start: int)
 
 
 @step
-def _is_valid(costs: np.ndarray) -> bool:
+def is_valid(costs: np.ndarray) -> bool:
+    """Tell whether a row is free of NaN and -inf."""
     valid = 0
     for index in range(len(costs)):
         valid += costs[index] > -np.inf
@@ -110,9 +110,6 @@ def _reach(
     costs: np.ndarray, matching: _Matching, lists: Shortlist, search: _Search, row: int
 ) -> int:
     n_columns, work = costs.shape[1], 100
-    if n_columns <= _SHORT_ROW:
-        _read_row(costs, matching, search, row)
-        return work
     if lists.values[row, _LENGTH - 1] == -np.inf:
         _list(costs, matching, lists, row)
         work += n_columns

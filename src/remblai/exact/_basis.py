@@ -85,12 +85,14 @@ def fill(
             closed, other, open_columns = column, row, open_columns - 1
         flow = left[closed]
         is_open[closed], left[other] = False, left[other] - flow
-        _put(basis, arc, row, column - n_rows, flow if is_less(0j, flow) else _TRACE)
+        put(basis, arc, row, column - n_rows, flow)
 
 
 @step
-def _put(basis: Basis, arc: int, row: int, column: int, flow: complex) -> None:
-    basis.rows[arc], basis.columns[arc], basis.flows[arc] = row, column, flow
+def put(basis: Basis, arc: int, row: int, column: int, flow: complex) -> None:
+    """Write an arc, which is never quite empty."""
+    basis.rows[arc], basis.columns[arc] = row, column
+    basis.flows[arc] = flow if is_less(0j, flow) else _TRACE
 
 
 @compiled
@@ -110,49 +112,47 @@ def split_rows(
             is_filling, need = light[row] != heavy[row], masses[light[row]]
         is_last = arc + 1 == count or row != basis.rows[arc + 1]
         if is_filling and (is_last or not is_less(flow, need)):
-            _put(finer, filled, light[row], column, need)
+            put(finer, filled, light[row], column, need)
             is_filling, filled = False, filled + 1
             flow = flow - need if is_less(need, flow) else _TRACE
-        _put(finer, filled, light[row] if is_filling else heavy[row], column, flow)
+        put(finer, filled, light[row] if is_filling else heavy[row], column, flow)
         need, filled = need - flow, filled + 1
 
 
 def hang(basis: Basis, costs: np.ndarray, n_rows: int) -> Tree:
     """Return a basis, whose arcs have the given costs, as a rooted tree."""
     count = len(costs) + 1
-    tree = Tree(
-        np.empty(count, np.uint32),
-        np.zeros(count, complex),
-        np.zeros(count),
-        np.zeros(count),
-        np.zeros(count),
-        np.zeros(count, np.int32),
-        np.zeros(count, np.uint32),
-    )
-    peel(basis, costs, n_rows, tree)
-    return tree
+    parent, path, arcs, degree = np.zeros((4, count), np.uint32)
+    peel(basis, n_rows, parent, path, arcs, degree)
+    potential, size = np.zeros((2, count))
+    stamp = np.zeros(count, np.int32)
+    return Tree(parent, basis.flows[arcs], costs[arcs], potential, size, stamp, path)
 
 
 @compiled
-def peel(basis: Basis, costs: np.ndarray, n_rows: int, tree: Tree) -> None:
-    """Pluck leaves until the root is left. A leaf's one arc is the XOR of those it still has."""
-    degree, arcs = tree.stamp, tree.path
-    for arc in range(len(costs)):
+def peel(
+    basis: Basis,
+    n_rows: int,
+    parent: np.ndarray,
+    plucked: np.ndarray,
+    arcs: np.ndarray,
+    degree: np.ndarray,
+) -> None:
+    """Pluck leaves until node 0 is left, and write their order, their parents and their arcs.
+
+    All four arrays come as zeros. A leaf's one arc is the XOR of those that it still has.
+    """
+    for arc in range(len(basis.rows)):
         for node in (np.int64(basis.rows[arc]), n_rows + basis.columns[arc]):
             degree[node] += 1
             arcs[node] ^= arc
-    tree.parent[0], degree[0] = 0, len(degree) + 1
+    degree[0], count = len(degree) + 1, 0
     for first in range(len(degree)):
         node = first
         while degree[node] == 1:
             arc = arcs[node]
             above = basis.rows[arc] + n_rows + basis.columns[arc] - node
-            tree.parent[node], tree.flow[node], tree.cost[node] = (
-                above,
-                basis.flows[arc],
-                costs[arc],
-            )
-            degree[node] = 0
+            parent[node], plucked[count], degree[node], count = above, node, 0, count + 1
             degree[above] -= 1
             arcs[above] ^= arc
             node = above
@@ -161,19 +161,19 @@ def peel(basis: Basis, costs: np.ndarray, n_rows: int, tree: Tree) -> None:
 def arcs_of(tree: Tree, n_rows: int) -> Basis:
     """Return the basis that a tree holds."""
     basis = empty_basis(len(tree.parent) - 1)
-    list_arcs(tree, n_rows, basis)
+    list_arcs(tree.parent, tree.flow, n_rows, basis)
     return basis
 
 
 @compiled
-def list_arcs(tree: Tree, n_rows: int, basis: Basis) -> None:
+def list_arcs(parent: np.ndarray, flow: np.ndarray, n_rows: int, basis: Basis) -> None:
     """Copy a tree's arcs into a basis."""
     arc = 0
-    for node in range(len(tree.parent)):
-        above: Any = np.int64(tree.parent[node])
+    for node in range(len(parent)):
+        above: Any = np.int64(parent[node])
         if above != node:
-            _put(basis, arc, min(node, above), max(node, above) - n_rows, tree.flow[node])
-            arc += 1
+            basis.rows[arc], basis.columns[arc] = min(node, above), max(node, above) - n_rows
+            basis.flows[arc], arc = flow[node], arc + 1
 
 
 @compiled

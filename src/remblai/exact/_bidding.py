@@ -68,10 +68,12 @@ class Market(NamedTuple):
 
 
 @compiled
-def bid(market: Market) -> int:
+def bid(market: Market, most_bids: int) -> int:
     """Let rows bid for a fraction of a second, or while spare lots last. Return how many did."""
     rows, marks, bids, work = market.rows, market.marks, 0, 0
     while marks[WAITING] > 0 and marks[SPARE_LOT] != NONE and work < _MOST_WORK:
+        if bids == most_bids:
+            break
         row = rows.queue[marks[FRONT]]
         marks[FRONT], marks[WAITING] = (marks[FRONT] + 1) % len(rows.queue), marks[WAITING] - 1
         paid = -np.inf
@@ -80,7 +82,7 @@ def bid(market: Market) -> int:
             work += 8
             if not value <= rows.best.values[row, -1]:
                 work += _relist(market, row)
-            elif rows.lacking[row] > 0 and marks[SPARE_LOT] != NONE:
+            elif rows.lacking[row] > 0 and entry != NONE and marks[SPARE_LOT] != NONE:
                 paid = value
                 _take(market, row, entry, lot)
             else:

@@ -1,21 +1,35 @@
 """Guess the columns' potentials for a small matrix. Any guess is right; a good one saves pivots."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from remblai._core.compile import inlined, step
+from remblai._numerics.lane_memory import load, load_some, splat, store, width
+from remblai._numerics.lanes import largest, maximum, total
 
 _FIRST_BLUR = 1 / 6  # As a share of the mean reduced cost.
-_STAGES, _STEPS = 4, 6
+_STAGES, _STEPS = 4, 5
+_MANY_PAIRS = 2**16  # Denser points need one more stage.
+_POWER, _LEAST_BASE = 16, np.float32(0.1)
+
+
+class Room(NamedTuple):
+    """Zeros for Sinkhorn's steps. All but `u` are float32, in rows of whole vectors."""
+
+    u: np.ndarray
+    kernel: np.ndarray
+    scaling: np.ndarray
+    received: np.ndarray
 
 
 @step
-def column_means(matrix: np.ndarray, supply: np.ndarray, total: float, v: np.ndarray) -> float:
-    """Set v to the columns' mean costs, and return the size of a typical cost."""
+def column_means(matrix: np.ndarray, supply: np.ndarray, mass: float, v: np.ndarray) -> float:
+    """Set v, which is zero, to the columns' mean costs, and return the size of a typical cost."""
     size = 0.0
     for row in range(len(matrix)):
-        share = supply[row] / total
+        share = supply[row] / mass
         for column in range(len(v)):
             v[column] += share * matrix[row, column]
     for column in range(len(v)):
@@ -25,67 +39,71 @@ def column_means(matrix: np.ndarray, supply: np.ndarray, total: float, v: np.nda
 
 @step
 def sharpen(
-    matrix: np.ndarray, supply: np.ndarray, demand: np.ndarray, v: np.ndarray, room: np.ndarray
+    matrix: np.ndarray,
+    supply: np.ndarray,
+    demand: np.ndarray,
+    mass: float,
+    v: np.ndarray,
+    room: Room,
 ) -> None:
-    """Improve v by a few Sinkhorn steps. `room` is zeros for two kernels and two scalings."""
-    n_rows, n_columns = matrix.shape
-    kernel, transposed = room[: matrix.size], room[matrix.size : 2 * matrix.size]
-    x, y = room[2 * matrix.size : 2 * matrix.size + n_rows], room[2 * matrix.size + n_rows :]
-    blur = _FIRST_BLUR * _reduce(matrix, v, kernel)
-    for entry in range(len(kernel)):  # Near enough to exp(-reduced / blur), and it vectorises.
-        kernel[entry] = (1 / (1 + kernel[entry] * (0.125 / blur))) ** 8
-    for row in range(np.uint64(n_rows)):
-        for column in range(np.uint64(n_columns)):
-            transposed[column * np.uint64(n_rows) + row] = kernel[
-                row * np.uint64(n_columns) + column
-            ]
-    for column in range(n_columns):
-        y[column] = demand[column]
-
-    for stage in range(_STAGES):
-        if stage > 0:  # Squaring all halves the blur.
-            _square(room)
-            for column in range(n_columns):
-                y[column] /= max(demand[column], 1e-300)
-            blur /= 2
-        for _ in range(_STEPS):
-            _scale(transposed, y, supply, x)
-            _scale(kernel, x, demand, y)
-    for column in range(n_columns):
-        gain = blur * math.log(y[column] / demand[column])
-        v[column] += gain if abs(gain) < np.inf else 0.0
-
-
-@inlined
-def _reduce(matrix: np.ndarray, v: np.ndarray, reduced: np.ndarray) -> float:
-    """Write the reduced costs, which are zero at each row's best, and return their mean."""
-    total = 0.0
+    """Improve the `column_means` by a few Sinkhorn steps at each of a few blurs."""
+    blur = 0.0
     for row in range(len(matrix)):
-        line, u = reduced[row * len(v) : (row + 1) * len(v)], np.inf
+        room.u[row] = _least(matrix, row, v)
+        blur -= _FIRST_BLUR * room.u[row] * (supply[row] / mass)
+    for _ in range(_STAGES + (matrix.size > _MANY_PAIRS)):
+        _fill_kernel(matrix, room.u, v, blur, room.kernel)
         for column in range(len(v)):
-            line[column] = matrix[row, column] - v[column]
-            u = u if u < line[column] else line[column]
-            total += line[column]
+            room.received[column] = 1
+        for turn in range(_STEPS):
+            for column in range(len(v)):
+                room.scaling[column] = demand[column] / mass / room.received[column]
+                room.received[column] = 0
+            for row in range(len(matrix)):
+                sent = _send(room, row, np.float32(supply[row] / mass))
+                if turn == _STEPS - 1:
+                    room.u[row] -= _finite(blur * math.log(sent))
         for column in range(len(v)):
-            line[column] -= u
-        total -= u * len(v)
-    return total / matrix.size
-
-
-@step
-def _scale(kernel: np.ndarray, given: np.ndarray, masses: np.ndarray, out: np.ndarray) -> None:
-    """Write masses / (given @ kernel)."""
-    for column in range(len(out)):
-        out[column] = 0.0
-    for row in range(len(given)):
-        line, factor = kernel[row * len(out) : (row + 1) * len(out)], given[row]
-        for column in range(len(out)):
-            out[column] += factor * line[column]
-    for column in range(len(out)):
-        out[column] = masses[column] / out[column]
+            v[column] -= _finite(blur * math.log(room.received[column]))
+        blur /= 2
 
 
 @inlined
-def _square(values: np.ndarray) -> None:
-    for index in range(len(values)):
-        values[index] *= values[index]
+def _least(matrix: np.ndarray, row: int, v: np.ndarray) -> float:
+    """Return the least cost - v in a row."""
+    most = splat(v, -np.inf)
+    for at in range(0, len(v), width(v)):
+        costs = load_some(matrix, row * len(v) + at, len(v) - at, np.inf)
+        most = maximum(load_some(v, at, len(v) - at, 0.0) - costs, most)
+    return -largest(most)
+
+
+@inlined
+def _fill_kernel(
+    matrix: np.ndarray, u: np.ndarray, v: np.ndarray, blur: float, kernel: np.ndarray
+) -> None:
+    """Write a power that is near enough to exp(-reduced cost / blur), and vectorises."""
+    rate = 1 / (_POWER * blur)
+    for row in range(len(matrix)):
+        potential = u[row]
+        for column in range(len(v)):
+            base = np.float32(1 - (matrix[row, column] - potential - v[column]) * rate)
+            kernel[row, column] = (base if base > _LEAST_BASE else _LEAST_BASE) ** _POWER
+
+
+@inlined
+def _send(room: Room, row: int, share: np.float32) -> float:
+    """Scale a row of the kernel to its share, and add it to `received`. Return its sum before."""
+    kernel, length = room.kernel, len(room.scaling)
+    sums = splat(kernel, np.float32(0))
+    for at in range(0, length, width(kernel)):
+        sums = sums + load(kernel, row * length + at) * load(room.scaling, at)
+    factor = share / total(sums)
+    for at in range(0, length, width(kernel)):
+        store(room.received, at, load(room.received, at) + load(kernel, row * length + at) * factor)
+    return total(sums)
+
+
+@inlined
+def _finite(gain: float) -> float:
+    return gain if abs(gain) < np.inf else 0.0

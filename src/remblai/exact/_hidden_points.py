@@ -9,11 +9,12 @@ import math
 
 import numpy as np
 
+from remblai._numerics.kd_order import kd_order
 from remblai.exact import _multiscale, _rounds
 from remblai.exact._basis import Basis
 from remblai.exact._matrices import Dense
 from remblai.exact._metric import metric_on
-from remblai.exact._points import Points, kd_order
+from remblai.exact._points import Points
 from remblai.exact._pricing import Pairs
 
 _LANDMARKS = 24

@@ -29,7 +29,11 @@ def metric_on(p: float, is_round: bool, periods: tuple[float, ...]) -> Metric:
 @inlined
 def offset(metric: Metric, axis: int, start: float, end: float) -> float:
     """Return end - start, the shorter way round."""
-    change, period = end - start, metric.periods[axis]
+    return _wrapped(end - start, metric.periods[axis])
+
+
+@inlined
+def _wrapped(change: float, period: float) -> float:
     return change - math.copysign(period, change) if 2 * abs(change) > period else change
 
 
@@ -98,7 +102,19 @@ def pair_costs(
 
 @compiled
 def all_costs(metric: Metric, x: np.ndarray, y: np.ndarray, matrix: np.ndarray) -> None:
-    """Fill a matrix with the costs from all of x to all of y."""
-    for row in range(np.uint32(len(x))):
-        for column in range(np.uint32(len(y))):
-            matrix[row, column] = cost(metric, x, row, y, column)
+    """Fill a matrix of zeros with the costs from all of x to all of y, which is transposed."""
+    for row in range(len(x)):
+        line = matrix[row]
+        for axis in range(len(metric.periods)):  # Axis by axis, the inner loop vectorises.
+            start, period = x[row, axis], metric.periods[axis]
+            for column in range(len(line)):
+                line[column] += _wrapped(y[axis, column] - start, period) ** 2
+        if metric.is_round:
+            for column in range(len(line)):
+                line[column] = cost(metric, x, row, y.T, column)
+        elif metric.p == 1:
+            for column in range(len(line)):
+                line[column] = math.sqrt(line[column])
+        elif metric.p != 2:
+            for column in range(len(line)):
+                line[column] = math.sqrt(line[column]) ** metric.p

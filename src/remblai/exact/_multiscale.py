@@ -13,7 +13,7 @@ from remblai.exact import _basis, _rounds
 from remblai.exact._basis import Basis
 from remblai.exact._ground import Ground, Spared
 from remblai.exact._metric import Metric
-from remblai.exact._points import Points, group_sizes, group_starts
+from remblai.exact._points import Points
 from remblai.exact._pricing import Pairs
 
 _FIRST_DEPTH = 5  # So few groups that all their pairs can be candidates.
@@ -57,11 +57,12 @@ def refine(ground: Points, masses: Pairs, effort: _rounds.Effort) -> tuple[Basis
 
 def _level(metric: Metric, points: np.ndarray, masses: np.ndarray, depth: int) -> _Level:
     count = len(points)
-    starts = group_starts(count, depth)
-    if len(starts) == count:
+    size = 1 << max((count - 1).bit_length() - depth, 0)
+    starts = np.arange(0, count, size)
+    if size == 1:
         return _Level(starts, points, masses)
     sums = np.add.reduceat(masses[:count], starts)
-    weights = masses[:count].real / np.repeat(sums.real, group_sizes(starts, count))
+    weights = masses[:count].real / np.repeat(sums.real, size)[:count]
     centres = np.add.reduceat(points * weights[:, None], starts)
     if metric.is_round:
         lengths = np.linalg.norm(centres, axis=1, keepdims=True)

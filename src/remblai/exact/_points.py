@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from remblai._core.threads import parallel_map, spans
+from remblai._numerics.kd_order import kd_order
 from remblai.exact import _search
 from remblai.exact._ground import Ground
 from remblai.exact._metric import Metric, all_costs, pair_costs
@@ -13,7 +14,7 @@ from remblai.exact._shortlist import Shortlist
 
 _PAIRS_PER_TASK = 2**28  # In coordinates, should no box be ruled out.
 _MOST_ROWS_PER_TASK = 512
-_FEW_AXES = 16
+_FEW_AXES = 32
 
 
 class Points(Ground):
@@ -43,10 +44,10 @@ class Points(Ground):
 
     def matrix(self) -> np.ndarray:
         """Return all the costs."""
-        if self.x.shape[1] > _FEW_AXES and math.prod(self.shape) > 2**14:
+        if self.x.shape[1] > _FEW_AXES and self.x.size * len(self.y) > 2**20:
             return self._matrix_by_product()
-        matrix = np.empty(self.shape)
-        all_costs(self.metric, self.x, self.y, matrix)
+        matrix = np.zeros(self.shape)
+        all_costs(self.metric, self.x, np.ascontiguousarray(self.y.T), matrix)
         return matrix
 
     def _matrix_by_product(self) -> np.ndarray:
@@ -80,30 +81,3 @@ class Points(Ground):
         if isinstance(order, np.ndarray):
             found = (best.columns >= 0) & (best.columns < len(order))
             best.columns[found] = order[best.columns[found]]
-
-
-def group_starts(count: int, depth: int) -> np.ndarray:
-    """Return where each group begins once `count` items have been halved `depth` times."""
-    return np.arange(count) if count <= 1 << depth else (np.arange(1 << depth) * count) >> depth
-
-
-def group_sizes(starts: np.ndarray, count: int) -> np.ndarray:
-    """Return the number of items in each group."""
-    return np.concatenate((starts[1:], (count,))) - starts
-
-
-def kd_order(points: np.ndarray) -> np.ndarray:
-    """Return an order in which each group of `group_starts` is halved across its widest axis."""
-    count, ndim = points.shape
-    ranks = np.empty((ndim, count), np.int64)
-    for axis in range(ndim):
-        ranks[axis, np.argsort(points[:, axis], kind="stable")] = np.arange(count)
-    bias = 1 - 1e-9 * np.arange(ndim)  # Equal widths go to the first axis, whatever the rounding.
-    order = np.arange(count)
-    for depth in range((count - 1).bit_length()):
-        starts, placed = group_starts(count, depth), points.take(order, axis=0)
-        widths = np.maximum.reduceat(placed, starts) - np.minimum.reduceat(placed, starts)
-        sizes = group_sizes(starts, count)
-        axes = np.repeat((widths * bias).argmax(axis=1), sizes)
-        order = order[np.argsort(np.repeat(starts * count, sizes) + ranks[axes, order])]
-    return order

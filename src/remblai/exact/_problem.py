@@ -71,16 +71,15 @@ def _ground(source: Any, target: Any, p: float) -> tuple[Points | Dense | Sparse
             return Sparse(costs, float(costs.data.min())), 1.0
         return Dense(costs, float(costs.min())), 1.0
 
-    x, y = np.asarray(source.points, np.float64), np.asarray(target.points, np.float64)
-    periods = (math.inf,) * x.shape[1]
     if isinstance(source, Grid) and isinstance(target, Grid):  # Counted in cells, ties are exact.
         length = max(source.spacing)
-        steps = [step / length for step in source.spacing]
-        x, y = Grid(source.shape, steps).points, Grid(target.shape, steps).points
+        steps = np.divide(source.spacing, length)
+        x, y = (_cells(grid.shape) * steps for grid in (source, target))
     else:  # A power of two, which rounds nothing, keeps the costs from overflowing.
+        x, y = np.asarray(source.points, np.float64), np.asarray(target.points, np.float64)
         length = 1.0 if isinstance(source, Sphere) else _power_of_two(x, y)
         x, y = (x, y) if length == 1 else (x / length, y / length)
-    grid = source if isinstance(source, Grid) else target
+    grid, periods = source if isinstance(source, Grid) else target, (math.inf,) * x.shape[1]
     if isinstance(grid, Grid) and any(grid.periodic):
         sides = np.multiply(grid.shape, np.divide(grid.spacing, length))
         periods = tuple(np.where(grid.periodic, sides, math.inf).tolist())
@@ -90,6 +89,10 @@ def _ground(source: Any, target: Any, p: float) -> tuple[Points | Dense | Sparse
     if p * max(math.log2(length * reach), math.log2(reach)) > 1000:
         raise InputError(f"distances to the power p={p:g} overflow; use larger units or a lower p")
     return ground, length**p
+
+
+def _cells(shape: tuple[int, ...]) -> np.ndarray:
+    return np.ascontiguousarray(np.indices(shape, np.float64).reshape(len(shape), -1).T)
 
 
 def _power_of_two(x: np.ndarray, y: np.ndarray) -> float:
@@ -103,8 +106,11 @@ def with_empty_cells(problem: Problem, kept: Pairs, potentials: Pairs, pairs: Pa
 
     An empty cell gets the largest potential that keeps u + v ≤ cost.
     """
-    u, v = np.full(len(problem.supply), -np.inf), np.full(len(problem.demand), -np.inf)
+    u, v = np.empty(len(problem.supply)), np.empty(len(problem.demand))
+    u[:] = v[:] = -np.inf
     u[kept[0]], v[kept[1]] = potentials
+    if (len(kept[0]), len(kept[1])) == problem.ground.shape:
+        return u, v
     of_columns, of_rows = np.full(len(v), -1), np.full(len(u), -1)
     of_columns[pairs[1]], of_rows[pairs[0]] = pairs
     for side, own, other, partners in (0, u, v, of_columns), (1, v, u, of_rows):

@@ -46,12 +46,14 @@ class Effort:
 
 
 class Solution(NamedTuple):
-    """A basis, its potentials, and their duality gap on the scale of the masses."""
+    """A basis, its arcs' shares of the mass, and potentials with their gap on the masses' scale."""
 
     basis: Basis
+    shares: np.ndarray
     u: np.ndarray
     v: np.ndarray
     gap: float
+    pivots: int
     converged: bool
 
 
@@ -68,7 +70,7 @@ def solve(
     while True:
         costs = ground.costs(basis.rows, basis.columns)
         if _at_floor(ground, basis, costs):
-            return _floor_solution(ground, basis)
+            return _floor_solution(ground, basis, masses, effort)
         if cap == np.inf and costs.max() == np.inf:
             cap = _first_cap(ground, costs)
         tree = _basis.hang(basis, np.minimum(costs, cap), ground.shape[0])
@@ -77,7 +79,7 @@ def solve(
             return solution
 
         basis, counted = solution.basis, tree.cost[tree.parent != np.arange(len(tree.parent))]
-        costs, is_used = ground.costs(basis.rows, basis.columns), shares(ground, basis, masses) > 0
+        costs, is_used = ground.costs(basis.rows, basis.columns), solution.shares > 0
         scale = max(np.abs(costs[is_used]).max(), -ground.lowest)
         if (is_used & (counted == cap) & (costs > cap)).any():
             if cap > 2 * sum(ground.shape) * max(ground.highest, -ground.lowest):
@@ -86,7 +88,7 @@ def solve(
         elif counted.max() > _FAR_ABOVE * scale > 0 and not was_lowered:
             cap, was_lowered = 8 * scale, True
         elif _at_floor(ground, basis, costs):
-            return _floor_solution(ground, basis)
+            return _floor_solution(ground, basis, masses, effort)
         else:
             return solution
         candidates = likely_pairs(ground, basis, solution.u, solution.v)
@@ -102,7 +104,7 @@ def sketch(ground: Ground, basis: Basis, candidates: Pairs, effort: Effort) -> t
     return basis, joined(likely_pairs(ground, basis, u, v), (basis.rows, basis.columns))
 
 
-def shares(ground: Ground, basis: Basis, masses: Pairs) -> np.ndarray:
+def _shares(ground: Ground, basis: Basis, masses: Pairs) -> np.ndarray:
     """Return the share of all the mass that each arc carries."""
     carried = np.empty(len(basis.flows))
     _basis.weigh(basis, *masses, masses[0].sum(), carried)
@@ -126,7 +128,8 @@ def _generate(
         rows, columns = listed(under)
         if len(rows) == 0 or effort.is_spent:
             gap = noise + masses[0] @ (low_u - under.values[:, 0] + tolerance)
-            return Solution(basis, u, v, float(gap), len(rows) == 0)
+            shares = _shares(ground, basis, masses)
+            return Solution(basis, shares, u, v, float(gap), effort.pivots, len(rows) == 0)
 
         kept = (arcs.rows, arcs.columns)
         if len(rows) > _FEW_FAULTS * n_rows:
@@ -154,10 +157,9 @@ def _at_floor(ground: Ground, basis: Basis, costs: np.ndarray) -> bool:
     return bool((costs[basis.flows.real > 0] <= ground.lowest).all())
 
 
-def _floor_solution(ground: Ground, basis: Basis) -> Solution:
-    n_rows, n_columns = ground.shape
-    u = np.full(n_rows, ground.lowest)
-    return Solution(basis, u, np.zeros(n_columns), 0.0, True)
+def _floor_solution(ground: Ground, basis: Basis, masses: Pairs, effort: Effort) -> Solution:
+    u, v = np.full(ground.shape[0], ground.lowest), np.zeros(ground.shape[1])
+    return Solution(basis, _shares(ground, basis, masses), u, v, 0.0, effort.pivots, True)
 
 
 def _first_cap(ground: Ground, costs: np.ndarray) -> float:

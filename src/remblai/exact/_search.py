@@ -50,12 +50,12 @@ def _fit_boxes(metric: Metric, sites: Sites, slopes: np.ndarray, boxes: Boxes) -
         rate = tangent(metric, squared_chord(metric, slopes, site, points, site))[1]
         for axis in range(len(metric.periods)):
             slopes[site, axis] = rate * offset(metric, axis, slopes[site, axis], points[site, axis])
-    width = 1
-    while width < len(boxes.top):
-        for index in range(width):
-            start, stop = index * len(points) // width, (index + 1) * len(points) // width
-            _fit_box(metric, sites, slopes, boxes, width + index, start, stop)
-        width *= 2
+    first, size = 1, len(boxes.top) // 2 * _LEAF
+    while size >= _LEAF:
+        for start in range(0, len(points), size):
+            stop = min(start + size, len(points))
+            _fit_box(metric, sites, slopes, boxes, first + start // size, start, stop)
+        first, size = 2 * first, size // 2
 
 
 @step
@@ -135,9 +135,8 @@ def search(
                 box, waiting[depth], bounds[depth] = left, right, other
                 depth += other < to_beat
             if bound < to_beat:
-                leaf = box - n_leaves
-                first, last = leaf * count // n_leaves, (leaf + 1) * count // n_leaves
-                for site in range(np.uint32(first), np.uint32(last)):
+                first = (box - n_leaves) * _LEAF
+                for site in range(np.uint32(first), np.uint32(min(first + _LEAF, count))):
                     value = cost(metric, x, row, sites.points, site) - sites.v[site]
                     if value < to_beat:
                         to_beat = admit(best, row, site, value)

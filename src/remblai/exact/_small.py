@@ -1,176 +1,217 @@
-"""The network simplex in one compiled call, for a small matrix.
+"""The network simplex in one compiled call, for a matrix that fits in the processor's cache.
 
-With a few hundred nodes it pays to keep every potential fresh, in one pass down the tree after
-each pivot, as whole rows can then be priced with vector instructions.
+Pricing all pairs is then so quick that it is done every few hundred pivots. A row is read with
+vector instructions, and the best pair of each lane becomes a candidate, which takes no branch.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from remblai._core.compile import compiled, inlined, step
-from remblai._numerics.lane_memory import load, load_some, splat, width
-from remblai._numerics.lanes import largest, maximum
+from remblai._numerics.lane_memory import load_some, splat, store, width
+from remblai._numerics.lanes import where_above
+from remblai.exact import _basis
 from remblai.exact._basis import (
     COLUMN_PHASE,
     ROW_PHASE,
     Basis,
-    fill,
     list_arcs,
-    peel,
     perturb,
+    put,
     weigh,
 )
-from remblai.exact._guess import column_means, sharpen
-from remblai.exact._shortlist import Shortlist, offer_row
-from remblai.exact._simplex import NOISE, Tree, exchange, make_root
+from remblai.exact._ground import Ground, Spared
+from remblai.exact._guess import Room, column_means, sharpen
+from remblai.exact._matrices import Dense
+from remblai.exact._preorder import Preorder, exchange, plant, refresh
+from remblai.exact._pricing import Pairs
+from remblai.exact._rounds import Solution
+from remblai.exact._simplex import NOISE, Arcs, is_less
 
-MOST_NODES = 560
-_FEW_NODES = 60
-_WISHES = 4
-_ROWS_PER_BLOCK, _ENTRIES_PER_BLOCK = 16, 1000
+MOST_NODES, MOST_PAIRS = 2**13, 2**20
+_FEW_NODES = 40
+_ROWS_PER_BLOCK, _SWEEPS = 4, 4
 _PIVOTS_PER_NODE = 100  # Far more than it takes, unless rounding is choosing them.
-_PRECISION = 1e-11
+_PRIME = 2654435761  # Shuffles the rows: a sweep across an image would push all errors ahead of it.
+_PRECISION = 1e-10
+_GAP = 4  # In tolerances: the ties within a lane, the bar for entering, and rounding.
 
 
-class Answer(NamedTuple):
-    """The arcs of the last tree with their shares of the mass, and all nodes' potentials."""
+class _Winners(NamedTuple):
+    """Each lane's best column in one row, and its value. `indices` counts the columns."""
 
-    rows: np.ndarray
     columns: np.ndarray
-    shares: np.ndarray
-    potentials: np.ndarray
+    values: np.ndarray
+    indices: np.ndarray
+
+
+def fits(n_rows: int, n_columns: int) -> bool:
+    """Tell whether a problem is small enough."""
+    return n_rows + n_columns <= MOST_NODES and n_rows * n_columns <= MOST_PAIRS
+
+
+def solve(
+    ground: Ground, masses: Pairs, start: Basis | None, v: np.ndarray | None
+) -> Solution | None:
+    """Return the optimum, or None unless the costs are stored, few and well scaled."""
+    stored = ground.ground if isinstance(ground, Spared) else ground
+    if not (isinstance(stored, Dense) and fits(*stored.shape)):
+        return None
+    matrix, (n_rows, n_columns) = stored.matrix, ground.shape
+    if stored is not ground:
+        matrix = np.zeros(ground.shape)
+        matrix[:-1, :-1] = stored.matrix
+        # Any cost above -lowest keeps the spares from trading with each other.
+        matrix[-1, -1] = (np.abs(stored.matrix).mean() or 1.0) - ground.lowest
+    count = n_rows + n_columns
+    basis = _basis.empty_basis(count - 1) if start is None else Basis(*map(np.copy, start))
+    shares, levels = np.empty(count - 1), np.zeros(count)
+    guess = levels[:0] if v is None else v
+    pivots, gap = _solve(matrix, *masses, guess, *basis, start is None, shares, levels)
+    if gap == math.inf:
+        return None
+    return Solution(basis, shares, levels[:n_rows], -levels[n_rows:], gap, pivots, True)
 
 
 @compiled
-def solve_small(
-    matrix: np.ndarray, supply: np.ndarray, demand: np.ndarray, total: float, answer: Answer
+def _solve(
+    matrix: np.ndarray,
+    supply: np.ndarray,
+    demand: np.ndarray,
+    guess: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    flows: np.ndarray,
+    is_cold: bool,
+    shares: np.ndarray,
+    levels: np.ndarray,
 ) -> tuple[int, float]:
-    """Return the pivots and the duality gap, which is infinite if the costs are badly scaled."""
-    n_rows, count = len(matrix), len(answer.potentials)
-    v = answer.potentials[n_rows:]
-    tolerance = NOISE * column_means(matrix, supply, total, v)
+    """Return the pivots and the gap. The basis comes in parts, as a tuple is slow to pass."""
+    (n_rows, n_columns), count, lanes = matrix.shape, len(levels), width(matrix)
+    basis, v, mass = Basis(rows, columns, flows), levels[n_rows:], 0.0
+    winners = _Winners(np.zeros(lanes), np.zeros(lanes), np.zeros(n_columns))
+    for column in range(n_columns):
+        winners.indices[column], mass = column, mass + demand[column]
+    tolerance = NOISE * column_means(matrix, supply, mass, v)
     if not tolerance < np.inf:
         return 0, np.inf
-    if count > _FEW_NODES:
-        sharpen(matrix, supply, demand, v, np.zeros(2 * matrix.size + count))
 
-    rows, columns = np.zeros(n_rows * _WISHES, np.int32), np.zeros(n_rows * _WISHES, np.int32)
-    wishes = Shortlist(columns.reshape(n_rows, _WISHES), np.zeros((n_rows, _WISHES)), tolerance)
-    _wish(matrix, v, wishes, rows)
     left = np.zeros(count, np.complex128)
-    perturb(supply, ROW_PHASE, left[:n_rows])
-    perturb(demand, COLUMN_PHASE, left[n_rows:])
-    basis = Basis(answer.rows, answer.columns, np.zeros(count - 1, np.complex128))
-    fill(basis, left, np.ones(count, np.bool_), n_rows, rows, columns)
+    if is_cold:
+        for column in range(len(guess)):
+            v[column] = guess[column]
+        if count > _FEW_NODES and len(guess) == 0:
+            singles = np.zeros((n_rows + 2, n_columns + -n_columns % (2 * lanes)), np.float32)
+            room = Room(np.zeros(n_rows), singles[2:], singles[0], singles[1])
+            sharpen(matrix, supply, demand, mass, v, room)
+        perturb(supply, ROW_PHASE, left[:n_rows])
+        perturb(demand, COLUMN_PHASE, left[n_rows:])
+        _fill_by_rows(matrix, v, left, winners, tolerance, basis)
 
-    for arc in range(count - 1):
-        answer.shares[arc] = matrix[basis.rows[arc], basis.columns[arc]]
-    parent, path, stamp = (
-        np.zeros(count, np.uint32),
-        np.zeros(count, np.uint32),
-        np.zeros(count, np.int32),
-    )
-    tree = Tree(parent, left, np.zeros(count), answer.potentials, np.zeros(count), stamp, path)
-    peel(basis, answer.shares, n_rows, tree)
-    pivots = _optimise(
-        matrix, tree, np.zeros(count + 1, np.uint32), np.zeros(count + 1, np.uint32), tolerance
-    )
+    links, ends = np.zeros((7, count), np.uint32), np.zeros((2, lanes * n_rows), np.uint32)
+    tree = Preorder(links[0], left, levels, links[1], links[2], links[3], links[4:])
+    plant(basis, n_rows, tree)
+    arcs = Arcs(ends[0], ends[1], np.zeros(lanes * n_rows))
+    pivots, tolerance = _optimise(matrix, tree, arcs, winners)
 
-    list_arcs(tree, n_rows, basis)
-    weigh(basis, supply, demand, total, answer.shares)
+    list_arcs(tree.parent, tree.flow, n_rows, basis)
+    weigh(basis, supply, demand, mass, shares)
     scale = 0.0
     for arc in range(count - 1):
-        scale += answer.shares[arc] * abs(matrix[basis.rows[arc], basis.columns[arc]])
-    return pivots, tolerance if pivots >= 0 and tolerance <= _PRECISION * scale else np.inf
+        scale += shares[arc] * abs(matrix[rows[arc], columns[arc]])
+    return pivots, _GAP * tolerance * mass if tolerance <= _PRECISION * scale else np.inf
+
+
+@inlined
+def _scan(
+    matrix: np.ndarray, row: int, prices: np.ndarray, tolerance: float, winners: _Winners
+) -> None:
+    """Find each lane's least cost + price. Near-ties go to the first, so units do not matter."""
+    count = len(prices)
+    bars, columns = splat(prices, np.inf), splat(prices, 0.0)
+    for at in range(0, count, width(prices)):
+        costs = load_some(matrix, row * count + at, count - at, np.inf)
+        values = costs + load_some(prices, at, count - at, 0.0)
+        indices = load_some(winners.indices, at, count - at, 0.0)
+        columns = where_above(bars, values, indices, columns)
+        bars = where_above(bars, values, values - tolerance, bars)
+    store(winners.columns, 0, columns)
+    store(winners.values, 0, bars + tolerance)
 
 
 @step
-def _wish(matrix: np.ndarray, v: np.ndarray, wishes: Shortlist, rows: np.ndarray) -> None:
-    for row in range(len(matrix)):
-        for place in range(_WISHES):
-            rows[row * _WISHES + place], wishes.values[row, place] = row, np.inf
-        offer_row(wishes, row, matrix, v)
+def _fill_by_rows(
+    matrix: np.ndarray,
+    v: np.ndarray,
+    left: np.ndarray,
+    winners: _Winners,
+    tolerance: float,
+    basis: Basis,
+) -> None:
+    """Let each row in turn fill its open columns of least cost - v. That uses up v."""
+    n_rows, open_columns, prices, turn = len(matrix), len(v), v, 0
+    for column in range(len(v)):
+        prices[column] = -v[column]
+    for arc in range(len(basis.flows)):
+        row = turn * _PRIME % n_rows
+        _scan(matrix, row, prices, tolerance, winners)
+        best = 0
+        for lane in range(1, width(v)):
+            best = lane if winners.values[lane] < winners.values[best] - tolerance else best
+        column = np.int64(winners.columns[best])
+        supplied, wanted = left[row], left[n_rows + column]
+        if open_columns == 1 or (turn + 1 < n_rows and is_less(supplied, wanted)):
+            put(basis, arc, row, column, supplied)
+            left[n_rows + column], turn = wanted - supplied, turn + 1
+        else:
+            put(basis, arc, row, column, wanted)
+            left[row], prices[column], open_columns = supplied - wanted, np.inf, open_columns - 1
 
 
 @step
 def _optimise(
-    matrix: np.ndarray, tree: Tree, order: np.ndarray, spare: np.ndarray, tolerance: float
-) -> int:
-    """Pivot on the best arc of each block of rows. Return how often, or -1 if it never ends."""
-    n_rows, count = len(matrix), len(tree.parent)
-    u, v = tree.potential[:n_rows], tree.potential[n_rows:]
-    filled, now = 0, 2 * count  # Past the stamps that hanging the tree has left.
-    for node in range(count):
-        filled = _list_path(tree, np.uint32(node), now, order, filled)
-    _descend(tree, order)
+    matrix: np.ndarray, tree: Preorder, arcs: Arcs, winners: _Winners
+) -> tuple[int, float]:
+    """Price and pivot in turn. Return the pivots and the tolerance, infinite if they never end."""
+    n_rows, pivots = len(matrix), 0
+    lanes = min(width(matrix), matrix.shape[1])
+    while pivots < _PIVOTS_PER_NODE * len(tree.level):
+        tolerance = NOISE * refresh(matrix, tree)
+        for row in range(n_rows):
+            _scan(matrix, row, tree.level[n_rows:], tolerance, winners)
+            for lane in range(lanes):
+                arc, column = np.uint64(row * lanes + lane), np.uint32(winners.columns[lane])
+                arcs.rows[arc], arcs.columns[arc] = row, n_rows + column
+                arcs.costs[arc] = matrix[row, column]
+        made = _sweep(tree, arcs, n_rows * lanes, _ROWS_PER_BLOCK * lanes, tolerance)
+        if made == 0:
+            return pivots, tolerance
+        pivots += made
+    return pivots, np.inf
 
-    row = clean = pivots = 0
-    while clean < n_rows:
-        entering, gain = -1, 0.0
-        for _turn in range(min(_ROWS_PER_BLOCK, 1 + _ENTRIES_PER_BLOCK // len(v), n_rows)):
-            excess = _greatest_excess(matrix, row, v) + u[row]
-            if excess > gain + tolerance:
-                entering, gain = row, excess
-            row, clean = row + 1 if row + 1 < n_rows else 0, clean + 1
-        if entering >= 0:
-            column = 0  # The first near-tie, so that units do not pick the plan.
-            while v[column] - matrix[entering, column] + u[entering] < gain - tolerance / 2:
-                column += 1
-            clean, pivots, old_root = 0, pivots + 1, order[0]
-            if pivots > _PIVOTS_PER_NODE * count:
-                return -1
-            root, end = np.uint32(entering), np.uint32(n_rows + column)
-            make_root(tree, root, now)
-            lower, upper, _ = exchange(tree, root, end, matrix[entering, column])
-            _reorder(tree, (old_root, lower, upper), now + pivots, order, spare)
-            order, spare = spare, order
-            _descend(tree, order)
+
+@inlined
+def _sweep(tree: Preorder, arcs: Arcs, count: int, block: int, tolerance: float) -> int:
+    """Go a few times round the candidates, and pivot on the best of each block."""
+    pivots = 0
+    for _ in range(_SWEEPS):
+        before = pivots
+        for start in range(0, count, block):
+            best, bar = start, -tolerance
+            for arc in range(np.uint64(start), np.uint64(min(start + block, count))):
+                reduced = _reduced(tree, arcs, arc)
+                if reduced < bar:
+                    best, bar = np.int64(arc), reduced - tolerance
+            if bar < -tolerance:
+                exchange(tree, arcs.rows[best], arcs.columns[best], _reduced(tree, arcs, best))
+                pivots += 1
+        if pivots == before:
+            break
     return pivots
 
 
 @inlined
-def _greatest_excess(matrix: np.ndarray, row: int, v: np.ndarray) -> float:
-    """Return the largest v - cost in a row."""
-    count, lanes = len(v), width(v)
-    most, start = splat(v, -np.inf), row * count
-    if count < lanes:
-        return largest(load_some(v, 0, count, -np.inf) - load_some(matrix, start, count, 0.0))
-    for column in range(0, count, lanes):
-        at = min(column, count - lanes)
-        most = maximum(load(v, at) - load(matrix, start + at), most)
-    return largest(most)
-
-
-@inlined
-def _list_path(tree: Tree, node: np.uint32, now: int, order: np.ndarray, filled: int) -> int:
-    """Append a node to `order`, after those above it that are not yet stamped as listed."""
-    depth = 0
-    while tree.stamp[node] != now:
-        tree.path[depth], tree.stamp[node] = node, now
-        node, depth = tree.parent[node], depth + 1
-    for index in range(depth):
-        order[filled + index] = tree.path[depth - 1 - index]
-    return filled + depth
-
-
-@inlined
-def _reorder(
-    tree: Tree, ends: tuple[np.uint32, ...], now: int, old: np.ndarray, new: np.ndarray
-) -> None:
-    """List parents before children again. Only those on the paths to `ends` have changed."""
-    listed = 0
-    for end in ends:
-        listed = _list_path(tree, end, now, new, listed)
-    filled = np.uint64(listed)
-    for index in range(len(tree.parent)):
-        new[filled] = old[index]
-        filled += np.uint64(tree.stamp[old[index]] != now)
-
-
-@inlined
-def _descend(tree: Tree, order: np.ndarray) -> None:
-    tree.potential[order[0]] = 0.0
-    for index in range(np.uint64(1), np.uint64(len(tree.parent))):
-        node = order[index]
-        tree.potential[node] = tree.cost[node] - tree.potential[tree.parent[node]]
+def _reduced(tree: Preorder, arcs: Arcs, arc: int) -> float:
+    return arcs.costs[arc] - tree.level[arcs.rows[arc]] + tree.level[arcs.columns[arc]]

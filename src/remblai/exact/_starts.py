@@ -6,19 +6,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from remblai._core.errors import InputError
-from remblai.exact import _basis, _multiscale
+from remblai._numerics.kd_order import kd_order
+from remblai.exact import _basis, _multiscale, _small
 from remblai.exact._basis import Basis
 from remblai.exact._ground import Ground, Rooted, Spared
 from remblai.exact._hidden_points import start_from_points
 from remblai.exact._matrices import Dense, Sparse
-from remblai.exact._points import Points, kd_order
+from remblai.exact._points import Points
 from remblai.exact._pricing import Pairs, cheapest, likely_pairs, typical_noise
 from remblai.exact._problem import Problem
 from remblai.exact._rounds import Effort
 from remblai.results import SparsePlan, Transport
 
 _MOST_TREE_AXES = 5  # Past this, boxes rule out so little that stored costs are faster.
-_MOST_STORED = 2**27
+_MOST_STORED, _MOST_PLANAR_PAIRS = 2**27, 2**19
 _FEW_ARCS = 12  # For each node. So sparse a matrix needs no shortlists.
 
 
@@ -32,6 +33,13 @@ class Work(NamedTuple):
     masses: Pairs
     ground: Ground
     offsets: tuple[Any, Any]
+
+
+class Start(NamedTuple):
+    """What is known from a similar problem: its tree, or else the columns' potentials."""
+
+    basis: Basis | None = None
+    v: np.ndarray | None = None
 
 
 class BasicPlan(SparsePlan):
@@ -51,18 +59,18 @@ def check(start: Any, shape: tuple[int, int]) -> None:
 
 def prepare(problem: Problem, share: float) -> Work:
     """Return the working form of a problem."""
-    rows, columns = np.flatnonzero(problem.supply), np.flatnonzero(problem.demand)
+    rows, columns = problem.supply.nonzero()[0], problem.demand.nonzero()[0]
     ground, offsets = problem.ground, (0.0, 0.0)
+    if (len(rows), len(columns)) != ground.shape:
+        ground = ground.take(rows, columns)
     if isinstance(ground, Points):
-        is_stored = ground.x.shape[1] > _MOST_TREE_AXES and len(rows) * len(columns) <= _MOST_STORED
-        if not is_stored:
-            rows, columns = rows[kd_order(ground.x[rows])], columns[kd_order(ground.y[columns])]
-        ground = Points(ground.metric, ground.x[rows], ground.y[columns], ordered=not is_stored)
+        if not (is_stored := _is_worth_storing(ground)):
+            by_row, by_column = kd_order(ground.x), kd_order(ground.y)
+            rows, columns = rows[by_row], columns[by_column]
+            ground = Points(ground.metric, ground.x[by_row], ground.y[by_column], ordered=True)
         if share == 1:
             ground, offsets = _brought_together(ground)
         ground = Dense(ground.matrix(), 0.0) if is_stored else ground
-    elif (len(rows), len(columns)) != ground.shape:
-        ground = ground.take(rows, columns)
 
     supply, demand = problem.supply[rows], problem.demand[columns]
     if share == 1:
@@ -70,6 +78,13 @@ def prepare(problem: Problem, share: float) -> Work:
     spare = problem.total - share * problem.total
     masses = np.append(supply, spare), np.append(demand, spare)
     return Work((rows, columns), masses, Spared(ground), offsets)
+
+
+def _is_worth_storing(ground: Points) -> bool:
+    ndim, n_pairs = ground.x.shape[1], math.prod(ground.shape)
+    if ndim > _MOST_TREE_AXES:
+        return n_pairs <= _MOST_STORED
+    return _small.fits(*ground.shape) and (ndim > 2 or n_pairs <= _MOST_PLANAR_PAIRS)
 
 
 def rooted(work: Work) -> Work:
@@ -93,18 +108,21 @@ def _star(supply: np.ndarray, demand: np.ndarray) -> Basis:
 def _brought_together(ground: Points) -> tuple[Points, tuple[Any, Any]]:
     """Move a distant target onto the source, if the plan stays the same, to save its digits."""
     metric, x, y = ground.metric, ground.x, ground.y
-    shift = y[0] - x[0]
     is_quadratic = metric.p == 2 and not metric.is_round and min(metric.periods) == math.inf
-    if not is_quadratic or np.abs(shift).max() <= 16 * max(np.ptp(z, axis=0).max() for z in (x, y)):
+    near = math.dist(x[0].tolist(), y[0].tolist()) / 16
+    if not is_quadratic or near <= math.dist(x[0].tolist(), x[-1].tolist()):  # The quick test.
         return ground, (0.0, 0.0)
+    if near <= max(np.ptp(z, axis=0).max() for z in (x, y)):
+        return ground, (0.0, 0.0)
+    shift = y[0] - x[0]
     offsets = shift @ shift - 2 * (x - x[0]) @ shift, 2 * (y - y[0]) @ shift
     return Points(metric, x - x[0], y - y[0], ground.ordered), offsets
 
 
-def first_basis(work: Work, start: Transport | None, effort: Effort) -> tuple[Basis, Pairs]:
+def first_basis(work: Work, start: Start, effort: Effort) -> tuple[Basis, Pairs]:
     """Return a feasible basis, and the pairs to try first."""
     ground = work.ground
-    if start is not None and (basis := _recalled(start.plan, work)) is not None:
+    if (basis := start.basis) is not None:
         return basis, (basis.rows, basis.columns)
     inner = ground.ground if isinstance(ground, Spared) else ground
     if isinstance(inner, Points):  # Old potentials alone do worse than the coarser levels.
@@ -114,9 +132,7 @@ def first_basis(work: Work, start: Transport | None, effort: Effort) -> tuple[Ba
         return basis, (basis.rows, basis.columns)
 
     ground = inner if isinstance(ground, Rooted) else ground
-    v = np.zeros(ground.shape[1])
-    if start is not None:
-        v = np.ravel(start.potentials[1])[work.kept[1]] - np.float64(work.offsets[1])
+    v = np.zeros(ground.shape[1]) if start.v is None else start.v
     u = _lowest(ground, v, work.kept[0], "source")
     v = _lowest(ground.transposed, u, work.kept[1], "target")
     rows, columns = likely_pairs(ground, None, u, v)
@@ -141,8 +157,14 @@ def _lowest(ground: Ground, v: np.ndarray, cells: np.ndarray, name: str) -> np.n
     return best.values[:, 0]
 
 
-def _recalled(plan: Any, work: Work) -> Basis | None:
-    """Return an earlier plan's tree in this problem's order, if the masses are the same."""
+def recall(earlier: Transport, work: Work) -> Start:
+    """Return what an earlier result offers, in this problem's order."""
+    v = np.ravel(earlier.potentials[1])[work.kept[1]] - np.float64(work.offsets[1])
+    return Start(_tree_of(earlier.plan, work), v)
+
+
+def _tree_of(plan: Any, work: Work) -> Basis | None:
+    """Return an earlier plan's tree, if the masses are the same."""
     if not isinstance(plan, BasicPlan):
         return None
     places = []

@@ -1,20 +1,16 @@
 """Exact transport by the network simplex, of all the mass or of a share of it."""
 
-import math
 import numbers
 import sys
 from typing import Any, cast
-
-import numpy as np
 
 from remblai._core import checks
 from remblai._core.errors import ConvergenceError, InputError
 from remblai._core.progress import progress
 from remblai.exact import _rounds, _small, _starts
-from remblai.exact._matrices import Sparse
-from remblai.exact._points import Points
+from remblai.exact._ground import Spared
 from remblai.exact._problem import Problem, checked_ends, pose, result, with_empty_cells
-from remblai.results import SparsePlan, Transport
+from remblai.results import Transport
 from remblai.spaces.precision import power
 from remblai.spaces.resolve import Space
 
@@ -63,8 +59,7 @@ def transport(
         from remblai import line
 
         return line.transport(source, target, space=cast(Any, space), p=p)
-    problem = pose(first, second, p)
-    return _solve_small(problem) or _solve(problem, 1.0, start, sys.maxsize)
+    return _solve(pose(first, second, p), 1.0, start, None)
 
 
 def partial(
@@ -86,58 +81,49 @@ def partial(
     if not isinstance(share, numbers.Real) or not 0 < float(share) <= 1:
         raise InputError(f"share must be a number above 0 and at most 1, not {share!r}")
     problem = pose(*checked_ends(source, target, space), power(p))
-    return _solve(problem, float(share), None, sys.maxsize)
+    return _solve(problem, float(share), None, None)
 
 
-def _solve(problem: Problem, share: float, start: Transport | None, most_pivots: int) -> Transport:
-    with progress("Exact transport", 1.0) as report:
-        effort = _rounds.Effort(report, most_pivots)
-        work = _starts.rooted(_starts.prepare(problem, share))
-        basis, candidates = _starts.first_basis(work, start, effort)
-        solution = _rounds.solve(work.ground, work.masses, basis, candidates, effort)
+def _solve(
+    problem: Problem, share: float, start: Transport | None, max_iter: int | None
+) -> Transport:
+    work = _starts.prepare(problem, share)
+    known = _starts.Start() if start is None else _starts.recall(start, work)
+    return finish(problem, work, known, max_iter)
 
-        (rows, columns), basis = work.kept, solution.basis
-        whole = work.masses[0].sum() / problem.total  # Over one, with the spare nodes.
-        shares = whole * _rounds.shares(work.ground, basis, work.masses)
-        used = (shares > 0) & (basis.rows < len(rows)) & (basis.columns < len(columns))
-        pairs = rows[basis.rows[used]], columns[basis.columns[used]]
-        plan = _starts.BasicPlan(*pairs, shares[used], problem.ground.shape)
-        plan.work, plan.basis = (work.kept, work.masses), basis
-        u, v = (
-            solution.u[: len(rows)] + work.offsets[0],
-            solution.v[: len(columns)] + work.offsets[1],
-        )
-        potentials = with_empty_cells(problem, work.kept, (u, v), pairs)
-    gap = solution.gap / problem.total
-    found = result(problem, plan, potentials, gap, effort.pivots, solution.converged)
+
+def finish(
+    problem: Problem, work: _starts.Work, start: _starts.Start, max_iter: int | None = None
+) -> Transport:
+    """Pivot to the optimum of a problem in working form."""
+    solution = None if max_iter else _small.solve(work.ground, work.masses, *start)
+    if solution is None:
+        work = _starts.rooted(work)
+        with progress("Exact transport", 1.0) as report:
+            effort = _rounds.Effort(report, max_iter or sys.maxsize)
+            basis, candidates = _starts.first_basis(work, start, effort)
+            solution = _rounds.solve(work.ground, work.masses, basis, candidates, effort)
+    found = _result(problem, work, solution)
     if not solution.converged:
         raise ConvergenceError(
-            f"the plan may still cost {found.gap:.3g} too much after {effort.pivots:,} pivots; "
+            f"the plan may still cost {found.gap:.3g} too much after {solution.pivots:,} pivots; "
             "raise max_iter, or leave it out",
             found,
         )
     return found
 
 
-def _solve_small(problem: Problem) -> Transport | None:
-    """Return the result of a small and well-scaled problem, and None for any other."""
-    ground, (n_rows, n_columns) = problem.ground, problem.ground.shape
-    if isinstance(ground, Sparse) or n_rows + n_columns > _small.MOST_NODES:
-        return None
-    matrix = ground.matrix() if isinstance(ground, Points) else ground.matrix
-    if isinstance(ground, Points) and matrix.min() > 0.9 * matrix[0, 0] > 0.81 * matrix.max():
-        return None  # The clouds are far apart, and must first be brought together.
-    count = n_rows + n_columns
-    answer = _small.Answer(
-        np.empty(count - 1, np.int32),
-        np.empty(count - 1, np.int32),
-        np.empty(count - 1),
-        np.zeros(count),
-    )
-    pivots, gap = _small.solve_small(matrix, problem.supply, problem.demand, problem.total, answer)
-    if gap == math.inf:
-        return None
-    used = answer.shares > 0
-    plan = SparsePlan(answer.rows[used], answer.columns[used], answer.shares[used], ground.shape)
-    potentials = answer.potentials[:n_rows], answer.potentials[n_rows:]
-    return result(problem, plan, potentials, gap, pivots, True)
+def _result(problem: Problem, work: _starts.Work, solution: _rounds.Solution) -> Transport:
+    (rows, columns), basis, shares = work.kept, solution.basis, solution.shares
+    u, v = solution.u, solution.v
+    if isinstance(work.ground, Spared):
+        is_real = (basis.rows < len(rows)) & (basis.columns < len(columns))
+        shares, u, v = shares * is_real * (work.masses[0].sum() / problem.total), u[:-1], v[:-1]
+    used = shares.nonzero()[0]
+    pairs = rows.take(basis.rows.take(used)), columns.take(basis.columns.take(used))
+    plan = _starts.BasicPlan(*pairs, shares[used], problem.ground.shape)
+    plan.work, plan.basis = (work.kept, work.masses), basis
+    potentials = u + work.offsets[0], v + work.offsets[1]
+    potentials = with_empty_cells(problem, work.kept, potentials, pairs)
+    gap = solution.gap / problem.total
+    return result(problem, plan, potentials, gap, solution.pivots, solution.converged)
