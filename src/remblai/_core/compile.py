@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from numba import njit
-from numba.core import caching
+from numba.core import caching, codegen, compiler
 
 from remblai._core.progress import announce
 
@@ -28,6 +28,38 @@ _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "fastmath": {"contract"},
     "no_cfunc_wrapper": True,
+}
+
+
+class _StepLibrary(codegen.JITCodeLibrary):
+    """Code that only ever runs as part of its callers.
+
+    Numba would optimise it and emit machine code, then do both again at each level of callers.
+    Leaving both to the outermost halves the time to compile.
+    """
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_specific(self) -> None:
+        self._finalized = True
+        self._get_module_for_linking()  # Callers get a copy, made now.
+        for function in self.get_defined_functions():
+            function.linkage = "available_externally"
+        super()._finalize_specific()
+
+
+class _StepCompiler(compiler.Compiler):
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = _StepLibrary(self.state.targetctx.codegen(), function.__qualname__)
+        return super().compile_extra(function)
+
+
+_STEP_OPTIONS = {
+    **_OPTIONS,
+    "no_cpython_wrapper": True,
+    "_nrt": False,
+    "pipeline_class": _StepCompiler,
 }
 
 
@@ -45,13 +77,12 @@ def step(function: Function) -> Function:
     It has no Python wrapper, so it compiles sooner, and counts no references, so passing it
     tuples of arrays is free. It cannot return an array.
     """
-    return cast(Function, njit(**_OPTIONS, no_cpython_wrapper=True, _nrt=False)(function))
+    return cast(Function, njit(**_STEP_OPTIONS)(function))
 
 
 def inlined(function: Function) -> Function:
     """Compile a `step` that is always merged into its callers."""
-    options = {**_OPTIONS, "no_cpython_wrapper": True, "_nrt": False, "forceinline": True}
-    return cast(Function, njit(**options)(function))
+    return cast(Function, njit(**_STEP_OPTIONS, forceinline=True)(function))
 
 
 @cache
