@@ -68,7 +68,8 @@ CASES = {
     "stored cloud": points(Cloud, 21, 34, 2, 0.1, True),
     "swept cloud": points(Cloud, 300, 270, 3, 0.05, False),
     "swept line": points(Cloud, 70, 1, 1, 1.0, False),
-    "swept in 9-D": points(Cloud, 33, 45, 9, 2.0, False),
+    "swept in 5-D": points(Cloud, 33, 45, 5, 2.0, False),
+    "streamed in 9-D": points(Cloud, 133, 45, 9, 0.5, False),
     "stored sphere": points(Sphere, 25, 20, 3, 0.1, True),
     "swept sphere": points(Sphere, 300, 280, 3, 0.05, False),
     "matrix": matrix(13, 29, 1.0),
@@ -189,6 +190,16 @@ def test_a_zero_cotangent_comes_back_as_zero(subject):
     assert not subject.call(
         subject.kernel.adjoint, subject.logs, smoothed, 0 * (smoothed > 0)
     ).any()
+
+
+@pytest.mark.parametrize("share", [0.2, 0.35, 0.5, 0.6])
+def test_a_tall_spike_reaches_past_the_taps_that_underflow(back_end, share):
+    subject = Subject(grid((120,), 1.0), *back_end)
+    height = np.rint(share * np.log(np.finfo(subject.dtype).max))
+    logs = np.where(np.arange(120) == 57, height, -height).astype(float)
+    found = subject.call(subject.kernel.softmin, logs)
+    expected = dense.softmin(subject.log_kernel, logs)
+    np.testing.assert_allclose(found, expected, rtol=0, atol=subject.tolerance * height)
 
 
 @pytest.mark.parametrize("spread", [1.0, 3000.0])

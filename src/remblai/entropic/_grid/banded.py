@@ -8,7 +8,7 @@ from typing import Any
 
 from remblai._core.compile import inlined, step
 from remblai._numerics.lane_memory import load, peek, splat, store, store_across, width
-from remblai._numerics.lanes import any_above
+from remblai._numerics.lanes import any_above, minimum
 from remblai.entropic._grid.strips import add_rows, count_strips, gather, locate
 from remblai.entropic._grid.tables import ROWS
 
@@ -45,6 +45,16 @@ def _bound_tails(inputs: Any, n_rows: int, decay: float, above: Any, below: Any)
         store(below, mirrored, upward)
 
 
+@inlined
+def _could_matter(inputs: Any, first: int, stop: int, tail: float, sums: Any) -> bool:
+    """Tell whether the rows of a window could change a sum through taps that underflowed."""
+    sizes = splat(inputs, 0.0)
+    for row in range(first, stop):
+        sizes = sizes + abs(load(inputs, row * width(inputs)))
+    least = minimum(minimum(abs(sums[0]), abs(sums[1])), minimum(abs(sums[2]), abs(sums[3])))
+    return bool(any_above(sizes * tail, least))
+
+
 @step
 def _convolve_strip(strips: Any, axis: Any, taps: Any, tails: Any, field: Any, start: int) -> bool:
     """Sum each four outputs over a window that grows until what lies outside it is negligible.
@@ -73,7 +83,9 @@ def _convolve_strip(strips: Any, axis: Any, taps: Any, tails: Any, field: Any, s
         ):
             sums = add_rows(sums, inputs, stop, stop + 2, taps, at, -1)
             stop += 2
-        if max(row + ROWS - 1 - first, stop - 1 - row) > limit:
+        if max(row + ROWS - 1 - first, stop - 1 - row) > limit and _could_matter(
+            inputs, first, stop, peek(tails, zero + limit + 1), sums
+        ):
             return False
         if inner == 1:
             store_across(field, start + output, length, sums)
