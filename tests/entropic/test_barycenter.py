@@ -222,3 +222,38 @@ def test_mass_does_not_wait_long_to_cross_empty_bins():
 def test_clouds_are_sent_to_the_solvers_that_move_points():
     with pytest.raises(remblai.InputError, match="whose points may move"):
         entropic.barycenter([Cloud([0, 1]), Cloud([2, 3])])
+
+
+@pytest.mark.parametrize("debias", [False, True])
+def test_the_tolerance_holds_for_fine_stripes_that_must_shift_a_little(debias):
+    stripes = np.outer(np.ones(2), 1 + 0.9 * np.cos(1.2 * np.arange(120)))
+    measures = [stripes, stripes * np.linspace(1, 1.03, 120)]
+    limit = entropic.barycenter(measures, debias=debias, tol=1e-6).masses
+    for tol in (1e-2, 1e-3):
+        assert abs(entropic.barycenter(measures, debias=debias, tol=tol).masses - limit).sum() < tol
+
+
+def test_two_peaks_of_slightly_unequal_shares_settle_soon():
+    first = blob((300,), 30, 6) + blob((300,), 270, 6)
+    second = 1.004 * blob((300,), 45, 9) + blob((300,), 240, 3)
+    masses = entropic.barycenter([first, second], max_iter=200).masses
+    assert masses[110:200].sum() == pytest.approx(1.004 / 2.004 - 0.5, rel=0.05)
+
+
+@pytest.mark.parametrize("debias", [False, True])
+def test_masses_of_very_different_sizes_converge_at_a_long_reach(debias):
+    blobs = [blob((60,), 15, 3), 1e6 * blob((60,), 47, 3)]
+    masses = entropic.barycenter(blobs, reach=1e6, debias=debias, max_iter=100).masses
+    assert masses.sum() == pytest.approx(((1 + 1e3) / 2) ** 2, rel=1e-3)
+
+
+def test_debiasing_with_a_reach_gives_the_limit_of_the_plain_iteration():
+    atoms = np.random.default_rng(0).random((2, 8)) * [[0.1], [30]] + [[0.1], [30]]
+    kernel, weights, damping = np.exp(-grid_costs((8,)) / 0.5), np.array([0.7, 0.3]), 0.9
+    b, d = np.ones_like(atoms), np.ones(8)
+    for _ in range(2000):
+        phi = (atoms / (b @ kernel)) ** damping @ kernel
+        p = (weights @ phi ** (1 - damping)) ** (1 / (1 - damping)) * d ** (1 / damping)
+        b, d = (p / phi) ** damping, np.sqrt(d * (p / (kernel @ d)) ** damping)
+    found = entropic.barycenter(atoms, weights, blur=0.5, reach=1.5, tol=1e-9).masses
+    np.testing.assert_allclose(found, p, rtol=1e-7)

@@ -102,3 +102,9 @@ def test_lists_may_mix_tensors_with_arrays_and_numbers(tensor):
 def test_half_precision_tensors_are_read():
     source, target = torch.eye(4, dtype=torch.bfloat16)[[0, 3]]
     assert entropic.divergence(source, target).item() == pytest.approx(9)
+
+
+def test_a_plan_applies_to_tensors_that_record_gradients(tensor):
+    source, target = tensor(np.array([1.0, 0, 0])), tensor(np.array([0, 0, 1.0]))
+    carried = entropic.transport(source, target).plan.apply(tensor(np.array([5.0, 6, -7])))
+    assert carried.tolist() == pytest.approx([-7, 0, 0])

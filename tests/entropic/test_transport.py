@@ -164,3 +164,47 @@ def test_a_little_mass_crosses_a_wide_gap_soon(stray):
     source, target = Cloud([0, 10], [0.5, 0.5]), Cloud([0, 10], [0.5 - stray, 0.5 + stray])
     result = entropic.transport(source, target, blur=0.02, max_iter=2000)
     assert result.cost == pytest.approx(stray * 10**2, rel=0.01)
+
+
+@pytest.mark.parametrize("stored", [True, False])
+def test_clouds_of_many_coordinates_far_from_the_origin(stored, monkeypatch):
+    if not stored:
+        monkeypatch.setattr("remblai.entropic._kernels._MOST_STORED", 0)
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(150, 40)) + 1e6, rng.normal(size=(33, 40)) * 0.8 + 1e6 + 0.3
+    costs, result = sinkhorn.squares(x, y), entropic.transport(Cloud(x), Cloud(y), blur=1.5)
+    expected = sinkhorn.plan(np.full(150, 1 / 150), np.full(33, 1 / 33), costs, 4.5, n_steps=100)
+    np.testing.assert_allclose(result.plan.to_dense(), expected, atol=1e-8)
+    assert result.cost == pytest.approx((expected * costs).sum(), rel=1e-7)
+
+
+def test_fine_detail_survives_in_clusters_a_million_blurs_apart():
+    x, y = np.random.default_rng(0).random((2, 5, 2))
+    alone = entropic.transport(Cloud(x), Cloud(y), blur=0.2, reach=1, tol=1e-11)
+    pairs = [Cloud(np.r_[z, z + 2e5], np.full(10, 0.2)) for z in (x, y)]
+    both = entropic.transport(*pairs, blur=0.2, reach=1, tol=1e-11)
+    np.testing.assert_allclose(both.plan.to_dense()[:5, :5], alone.plan.to_dense(), atol=1e-9)
+
+
+def test_a_wide_blur_takes_only_the_few_steps_of_the_plain_iteration():
+    x, y = np.random.default_rng(0).random((2, 50, 3))
+    assert entropic.transport(Cloud(x), Cloud(y), blur=0.6).convergence.iterations <= 6
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_unsorted_points_on_a_line_tend_to_the_sorted_matching(seed):
+    x, y = np.random.default_rng(seed).integers(40, size=(2, 12)) ** 2
+    result = entropic.transport(Cloud(x), Cloud(y), blur=0.05, tol=1e-4, max_iter=1000)
+    assert result.cost == pytest.approx(((np.sort(x) - np.sort(y)) ** 2).mean(), rel=1e-3)
+
+
+def test_a_very_long_reach_carries_the_geometric_mean_of_unequal_masses():
+    source, target = blob((60,), 15, 3), 1e4 * blob((60,), 45, 3)
+    result = entropic.transport(source, target, reach=1e6, max_iter=200)
+    assert result.cost == pytest.approx(100 * entropic.transport(source, target).cost, rel=1e-6)
+
+
+def test_a_row_with_no_allowed_pair_sends_nothing():
+    space = CostMatrix([[np.inf, np.inf], [1, 2]])
+    result = entropic.transport([1e-9, 1], [1, 1], space=space, blur=1, reach=1e5, tol=1e-4)
+    assert result.plan.apply([1, 1])[0] == 0

@@ -74,7 +74,7 @@ def _at_limit(setting: Setting, limit: Limit, seed: Array, last: Kernel) -> tupl
     scales = 1 / xp.sqrt(unit(new.log_p) + 1e-3 / seed.shape[2])
     goal = min(setting.tol, 1e-4) / 10 * float(xp.sum(xp.abs(seed)))
     # The finest detail of a debiased barycenter never settles; give it as long as it had forwards.
-    for _ in range(100 + limit.convergence.iterations):
+    for _ in range(100 + round(setting.width) + limit.convergence.iterations):
         image = retreat(setting.kernel, retreat(setting.kernel, point)[0])[0]
         if float(xp.sum(xp.abs(image - point))) <= goal:
             break

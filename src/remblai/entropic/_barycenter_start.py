@@ -9,7 +9,6 @@ from remblai._core.arrays import Array, like, log_masses, namespace, to_numpy
 from remblai.entropic import _fixed_point, _ladder
 from remblai.entropic._fixed_point import Setting
 from remblai.entropic._kernel import Kernel
-from remblai.entropic._kernels import MILD
 from remblai.entropic._line_start import is_line, line_potentials
 from remblai.entropic._loop import Mixture, State, power_mean
 from remblai.spaces.grid import Grid
@@ -22,8 +21,7 @@ def starter(space: Any, blur: float, setting: Setting, model: Array) -> Callable
     if isinstance(space, Grid) and is_line(space) and setting.recipe.damping == 1:
         return partial(_sorted_start, space, setting.kernel)
     # Debiasing must find the mass in its place, so it gets a more thorough start.
-    longest = space.diameter / (8 if setting.recipe.debias else MILD)
-    rungs = list(_ladder.rungs(space, space, longest, blur, model))
+    rungs = list(_ladder.rungs(space, space, space.diameter, blur, model, setting.recipe.debias))
     return partial(_annealed_start, rungs, blur, setting)
 
 

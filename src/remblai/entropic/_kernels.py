@@ -32,13 +32,13 @@ def make_kernel(space: Space, blur: float, model: Array, target: Space | None = 
     width = 0.0 if isinstance(space, CostMatrix) else space.diameter
     if not max(1e-7 * width, 1e-100) <= checks.positive(blur, "blur") <= 1e100:
         raise InputError(f"blur is a length, and {blur:g} does not suit a space {width:g} wide")
-    gamma, is_mild = 2 * float(blur) ** 2, width < MILD * blur
+    gamma, n_blurs = 2 * float(blur) ** 2, width / blur
     if not is_foreign(model):
-        return _numpy_kernel(space, target, gamma, model.dtype, is_mild)
+        return _numpy_kernel(space, target, gamma, model.dtype, n_blurs)
     on_host = isinstance(space, Mesh) or getattr(space, "is_sparse", False)
     if on_host or str(model.device) == "cpu":
         dtype = to_numpy(like([], model)).dtype
-        return HostKernel(_numpy_kernel(space, target, gamma, dtype, is_mild))
+        return HostKernel(_numpy_kernel(space, target, gamma, dtype, n_blurs))
     return _device_kernel(space, target or space, gamma, model)
 
 
@@ -49,7 +49,7 @@ def solver_kernel(space: Space, blur: float, model: Array, target: Space | None 
 
 
 def _numpy_kernel(
-    space: Space, target: Space | None, gamma: float, dtype: np.dtype, is_mild: bool
+    space: Space, target: Space | None, gamma: float, dtype: np.dtype, n_blurs: float
 ) -> Kernel:
     # The compiled kernels are imported on use, since Numba alone takes half a second.
     if isinstance(space, CostMatrix):
@@ -66,7 +66,7 @@ def _numpy_kernel(
         from remblai.entropic._grid.kernel import GridKernel
 
         return GridKernel(space, gamma, dtype)
-    return _points_kernel(space, target, gamma, is_mild)
+    return _points_kernel(space, target, gamma, n_blurs)
 
 
 def _is_tiny(grid: Grid, target: Space | None) -> bool:
@@ -78,13 +78,15 @@ def _is_symmetric(costs: np.ndarray) -> bool:
     return np.array_equal(costs[0], costs[:, 0]) and np.array_equal(costs, costs.T)
 
 
-def _points_kernel(space: Any, target: Any, gamma: float, is_mild: bool) -> Kernel:
+def _points_kernel(space: Any, target: Any, gamma: float, n_blurs: float) -> Kernel:
     rows, spherical = to_numpy(space.points).astype(np.float64), isinstance(space, Sphere)
     columns = rows if target in (None, space) else to_numpy(target.points).astype(np.float64)
     sifts = rows.shape[1] <= _MOST_SIFTED_AXES
-    # At a small blur sifting leaves few pairs. It is repeated for each row of a batch, though,
-    # and only a kernel to a given target serves a single plan.
-    most = _MOST_STORED // (1 if is_mild or not sifts else 4 if target is None else 128)
+    most = _MOST_STORED
+    # The smaller the blur, the fewer pairs sifting leaves. It is repeated for each row of a batch,
+    # though, and only a kernel to a given target serves a single plan.
+    if sifts and n_blurs > MILD / 2:
+        most //= 128 if n_blurs > MILD and target is not None else 4
     if len(rows) * len(columns) <= most:
         from remblai.entropic._matrix import DenseKernel
 
@@ -104,11 +106,8 @@ def _device_kernel(space: Any, target: Any, gamma: float, model: Array) -> Kerne
         costs = like(space.costs, model)
         return PortablePairKernel(lambda i, j: costs[i, j], space.costs.shape, gamma)
     if isinstance(space, Grid) and space == target:
-        if (
-            str(model.device).startswith("cuda")
-            and hasattr(model, "detach")
-            and find_spec("triton")
-        ):
+        is_cuda_tensor = str(model.device).startswith("cuda") and hasattr(model, "detach")
+        if is_cuda_tensor and find_spec("triton"):
             from remblai.entropic._cuda.kernel import FusedGridKernel, is_sound
 
             if is_sound(model.device):

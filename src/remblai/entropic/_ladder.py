@@ -11,10 +11,12 @@ from typing import Any, NamedTuple
 
 from remblai._core.arrays import Array
 from remblai.entropic._kernel import Kernel
-from remblai.entropic._kernels import solver_kernel
+from remblai.entropic._kernels import MILD, solver_kernel
 from remblai.entropic._resample import Level, interpolated, level
 from remblai.spaces.grid import Grid
 from remblai.spaces.mesh import Mesh
+
+_LARGE = 4096
 
 
 class Rung(NamedTuple):
@@ -40,11 +42,17 @@ class Rung(NamedTuple):
         return solver_kernel(self.finer, self.blur, logs, source).softmin(logs) * 4
 
 
-def rungs(source: Any, target: Any, longest: float, blur: float, model: Array) -> Iterator[Rung]:
-    """Yield problems at blurs from `longest`, or just above it, down to twice `blur`."""
+def rungs(
+    source: Any, target: Any, diameter: float, blur: float, model: Array, thorough: bool = False
+) -> Iterator[Rung]:
+    """Yield problems at blurs from one that a cold start can handle down to twice `blur`.
+
+    Large spaces begin higher, as their coarse rungs cost less than the steps that they save.
+    """
     if isinstance(source, Mesh):  # Each blur would need a factorisation of its own.
         return
-    n_halvings = math.ceil(math.log2(max(longest / blur, 1.0)))
+    first_width = 8 if thorough or source.size > _LARGE else MILD
+    n_halvings = math.ceil(math.log2(max(diameter / blur / first_width, 1.0)))
     blurs = [blur * 2**k for k in range(n_halvings, 0, -1)]
     targets = itertools.chain((level(target, larger) for larger in blurs), [Level(target)])
     for larger, (columns, finer) in zip(blurs, itertools.pairwise(targets), strict=True):

@@ -13,7 +13,7 @@ from remblai._core.errors import ConvergenceError, InputError
 from remblai._core.progress import progress
 from remblai.entropic import _ladder, _sinkhorn, _tensors
 from remblai.entropic._kernel import Kernel
-from remblai.entropic._kernels import MILD, default_blur, solver_kernel
+from remblai.entropic._kernels import default_blur, solver_kernel
 from remblai.entropic._line_start import is_line, line_potentials
 from remblai.entropic._loop import damping_for
 from remblai.entropic._reachable import check_reachable
@@ -102,7 +102,7 @@ class Pair:
 
     def _annealed_start(self, a: Array, b: Array) -> Array:
         xp, g = namespace(a), None
-        for rung in _ladder.rungs(*self.spaces, self._diameter() / MILD, self.blur, a):
+        for rung in _ladder.rungs(*self.spaces, self._diameter(), self.blur, a):
             log_a, log_b = log_masses(rung.source.pool(a)), log_masses(rung.target.pool(b))
             # Mass left on the wrong side of a gap waits four times longer on the next rung.
             goal = Goal(rung.damping(self.goal.damping, self.blur), tol=1e-4, max_iter=250)
@@ -136,10 +136,9 @@ def pair(
 ) -> Pair:
     """Check a user's problem."""
     given = first, second = ends(source, target, space)
-    for name, (masses, home) in zip(("source", "target"), given, strict=True):
-        most = (
-            _MOST_CELLS if isinstance(home, Grid) and first.space == second.space else _MOST_POINTS
-        )
+    on_one_grid = isinstance(first.space, Grid) and first.space == second.space
+    most = _MOST_CELLS if on_one_grid else _MOST_POINTS
+    for name, (masses, _) in zip(("source", "target"), given, strict=True):
         if masses.size > most:
             raise InputError(
                 f"{name} has {masses.size:,} cells, over the limit of {most:,}; downsample it"
@@ -184,9 +183,9 @@ def _apart(
 def require(convergence: Convergence, result: Any, space: Any) -> None:
     """Raise unless a solver converged."""
     if not convergence.converged:
-        doubt = ", and check that the allowed pairs can carry the mass" * hasattr(space, "costs")
+        doubt = ", and check that the allowed pairs can carry the mass"
         raise ConvergenceError(
             f"the error is still about {convergence.error:.2g} after {convergence.iterations} "
-            f"steps; raise max_iter, tol or blur{doubt}",
+            f"steps; raise max_iter, tol or blur{doubt if isinstance(space, CostMatrix) else ''}",
             result,
         )

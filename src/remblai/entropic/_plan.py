@@ -8,6 +8,7 @@ import numpy as np
 from remblai._core.arrays import Array, like, log_masses, namespace, to_numpy
 from remblai._core.errors import InputError
 from remblai._core.threads import spans
+from remblai.entropic._adapted import Floored
 from remblai.entropic._kernel import Kernel
 from remblai.entropic._tensors import detached
 from remblai.results import Plan
@@ -44,7 +45,8 @@ class ScaledKernel(Plan):
         xp, values = namespace(self._rows), detached(columns, self._rows).mT
 
         def carried(sizes: Array) -> Array:
-            return xp.exp(self._rows + self._kernel.softmin(self._columns + log_masses(sizes)))
+            logs = self._kernel.softmin(self._columns + log_masses(sizes))
+            return xp.exp(xp.where(logs == Floored.FLOOR, -np.inf, self._rows + logs))
 
         product = carried(xp.clip(values, min=0.0))
         if xp.any(values < 0):

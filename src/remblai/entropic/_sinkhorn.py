@@ -12,7 +12,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from remblai._core.arrays import Array, log_masses, log_sum_exp, namespace
+from remblai._core.arrays import Array, like, log_masses, log_sum_exp, namespace
 from remblai._numerics.anderson import Anderson, cycle_length
 from remblai.entropic import _self_transport
 from remblai.entropic._drift import Drift
@@ -21,7 +21,8 @@ from remblai.results import Convergence
 
 _BRISK = 0.3
 """Plain steps go on while each leaves less than this share of the error."""
-_MOST_OVERSHOOT = 0.7
+_MOST_OVERSHOOT, _LONGEST_OVERSHOT = 0.7, 1.0
+"""A rise overshoots by at most this share of this length, so that the dual objective gains."""
 
 
 class Goal(NamedTuple):
@@ -65,6 +66,7 @@ def solve(
     """Iterate from `g` until the target's marginal is met."""
     xp, (damping, tol, max_iter), leak = namespace(g), goal, goal.leak
     transposed, fixed = kernel.transposed, None if leak else _Shares.of(log_b)
+    longest = like(_LONGEST_OVERSHOT, g)
 
     def best_f(g: Array) -> Array:
         return kernel.softmin(log_b + g) * -damping
@@ -77,6 +79,9 @@ def solve(
 
     def balanced(f: Array, g: Array) -> Array:
         return g - _best_shift(log_a - f * leak, log_b - g * leak, leak) if leak else g
+
+    def beyond(old: Array, best: Array) -> Array:
+        return best + xp.minimum(best - old, longest) * overshoot
 
     drift = Drift(lambda g: wanted(g).shortfall((g - best_g(best_f(g))) / damping))
     pace, anderson, n_steps = _Pace(), _accelerator(), 0
@@ -94,10 +99,10 @@ def solve(
         if not overshoot:
             g = balanced(f, fresh)
             continue
-        image = _beyond(g, fresh, overshoot)
+        image = beyond(g, fresh)
         for _ in range(length - 1):
-            f = _beyond(f, best_f(image), overshoot)
-            image, n_steps = _beyond(image, best_g(f), overshoot), n_steps + 1
+            f = beyond(f, best_f(image))
+            image, n_steps = beyond(image, best_g(f)), n_steps + 1
         image = balanced(f, image)
         g = anderson.propose(image, (image - g) * xp.sqrt(shares.values))
 
@@ -119,11 +124,6 @@ class _Pace:
         if rate > (self._overshoot or _BRISK):
             self._overshoot = min(rate, _MOST_OVERSHOOT)
         return self._overshoot
-
-
-def _beyond(old: Array, best: Array, overshoot: float) -> Array:
-    xp, change = namespace(old), best - old
-    return best + xp.minimum(change, xp.log1p(xp.abs(change))) * overshoot
 
 
 class _Shares(NamedTuple):

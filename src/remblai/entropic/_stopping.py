@@ -11,8 +11,10 @@ from collections.abc import Callable
 
 from remblai._core.arrays import Array, namespace
 
-_MARGIN = 15
-"""The measured factor grows as the slower modes take over."""
+_DOUBLINGS_LEFT, _MOST_GROWTH = 3, 20
+"""All that remains is taken as this many times the last doubling's move. If the violation fell
+fast, the move per unit of it is carried over instead, with room to grow as slower modes take over.
+"""
 
 
 class DistanceToLimit:
@@ -34,12 +36,14 @@ class DistanceToLimit:
         if self._creeps and len(self._marks) < 2:
             return math.inf  # The first violation is from before any debiasing.
         worst = 10 + self._width / 2 + n_steps * self._creeps
-        return violation * min(worst, 5 + math.sqrt(self._width) + _MARGIN * self._measured)
+        return violation * min(worst, 5 + math.sqrt(self._width) + self._measured)
 
     def _mark(self, violation: float, view: Array) -> None:
         self._marks.append((violation, view))
         if len(self._marks) > 2:
             xp, (before, earlier) = namespace(view), self._marks.pop(0)
-            # While mass waits to cross a gap, nothing moves and the violation does not fall.
             moved, fall = float(xp.sum(xp.abs(view - earlier))), before - violation
-            self._measured = moved / fall if fall > violation else math.inf
+            # While mass waits to cross a gap, nothing moves and the violation does not fall.
+            self._measured = math.inf
+            if fall > violation > 0:
+                self._measured = moved * min(_DOUBLINGS_LEFT / violation, _MOST_GROWTH / fall)

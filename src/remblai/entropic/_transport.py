@@ -74,9 +74,8 @@ def transport(
 
 def _potentials(problem: Pair, found: Potentials) -> tuple[Array, Array]:
     """Return the potentials in units of cost, and in the shapes of the masses."""
-    xp, (f, g) = namespace(found.f), problem.in_place(found.f, found.g)
-    (source, _), (target, _) = problem.given
-    return (
-        xp.reshape(like(f, problem.answer), source.shape),
-        xp.reshape(like(g, problem.answer), target.shape),
+    f, g = (
+        like(namespace(values).reshape(values, end.masses.shape), problem.answer)
+        for values, end in zip(problem.in_place(found.f, found.g), problem.given, strict=True)
     )
+    return f, g
