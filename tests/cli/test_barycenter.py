@@ -93,8 +93,19 @@ def test_a_red_spot_and_a_blue_one_meet_as_one_purple_spot(run, ground):
 def test_colours_are_left_out_on_request(run):
     save_spot("a.png", 10, (200, 0, 0), 0)
     save_spot("b.png", 30, (0, 0, 200), 0)
-    run("barycenter a.png b.png --grey -o c.npy")
+    run("barycenter a.png b.png --gray -o c.npy")
     assert_allclose(centre_and_width(np.load("c.npy"))[0], (12, 20), atol=0.05)
+
+
+@pytest.mark.parametrize("options", ["", "--gray"])
+def test_a_picture_of_another_size_is_scaled_to_fit_the_first(run, options):
+    save_spot("a.png", 10, (200, 0, 0), 0)
+    large = blob((48, 48), (24.5, 40.5), 4)[..., None] * (200, 0, 0)
+    Image.fromarray(np.rint(large).astype(np.uint8)).save("b.png")
+    assert "scaled to fit" in run(f"barycenter a.png b.png {options} -o c.npy").stderr
+    # Halved, the second spot is at column 20, and it is centred 8 columns further right.
+    centre, width = centre_and_width(np.atleast_3d(np.load("c.npy"))[..., 0])
+    assert_allclose([centre, width], [(12, 19), (2, 2)], atol=0.1)
 
 
 def test_a_morph_begins_and_ends_at_its_inputs_in_every_kind_of_output(run):

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 from scipy.sparse import load_npz
 
@@ -79,7 +80,7 @@ def test_a_change_of_colour_adds_its_length_to_a_shift(run, paper, settings):
         picture = Image.new("RGBA", (24, 20), paper)
         picture.paste(ink, (x, y, x + 6, y + 6))
         picture.save(f"{name}.png")
-    found = answer(run, f"a.png b.png c.png --colour 12 {settings}")["distance"]
+    found = answer(run, f"a.png b.png c.png --color 12 {settings}")["distance"]
     np.testing.assert_allclose(found, [[0, 5, 13], [5, 0, 12], [13, 12, 0]], rtol=1e-3)
     assert answer(run, f"a.png c.png --color 12 --figure f.png {settings}")["distance"] > 12
 
@@ -92,6 +93,23 @@ def test_large_grids_are_estimated_and_the_user_is_told(run, monkeypatch, p, met
     assert method in result.stderr
     assert float(result.stdout) == pytest.approx(5, rel=0.01)
     assert answer(run, "a.png b.png --exact")["method"] == "exact.transport"
+
+
+@pytest.mark.usefixtures("squares")
+def test_colours_that_are_left_out_are_reported(run):
+    assert "unless you give --color" in run("distance a-orange.png b.png").stderr
+    assert answer(run, "a-orange.png b.png")["gray"]
+    assert not answer(run, "a.png b.png")["gray"]
+
+
+def test_a_microscope_stack_is_measured_in_its_own_units(run):
+    for name, voxel in (("a.tif", (0, 1, 1)), ("b.tif", (2, 1, 7))):
+        volume = np.zeros((5, 4, 9), np.uint16)
+        volume[voxel] = 900
+        metadata = {"axes": "ZYX", "unit": "um", "spacing": 2}
+        tifffile.imwrite(name, volume, imagej=True, resolution=(2, 2), metadata=metadata)
+    result = run("distance a.tif b.tif")
+    assert (result.stdout, "cells are 2 x 0.5 x 0.5" in result.stderr) == ("5\n", True)
 
 
 def test_noise_below_zero_is_clipped_and_reported(run):
@@ -152,8 +170,8 @@ def test_functions_on_a_mesh_give_w1_and_a_flux(run):
         ("a.png b.png c.png -o plan.npz", "kind of file"),
         ("a.png b.png --blur 1 -p 1", "p = 2 only"),
         ("a.png b.png --reach 1", "needs --blur"),
-        ("a.csv b.csv --colour 1", "kind of file"),
-        ("a.png b.png --colour 0", "--colour must be"),
+        ("a.csv b.csv --color 1", "kind of file"),
+        ("a.png b.png --color 0", "--color must be"),
         ("a.png b.png --share 2", "share must be"),
     ],
 )

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
 from oracles.blobs import blob, centre_and_widths
@@ -92,6 +93,22 @@ def test_arrays_give_a_stack(run):
     np.save("b.npy", 3 * spot(36))
     run("morph a.npy b.npy -o out.npy --frames 3")
     np.testing.assert_allclose(np.load("out.npy")[1], 2 * spot(24), atol=0.02)
+
+
+def test_tiff_stacks_move_as_volumes(run):
+    for name, depth in (("a.tif", 1), ("b.tif", 5)):
+        volume = np.zeros((7, 5, 6), np.uint8)
+        volume[depth, 2, 3] = 255
+        tifffile.imwrite(name, volume)
+    run("morph a.tif b.tif -o out.tif --frames 3")
+    assert tifffile.imread("out.tif")[1, :, 2, 3].argmax() == 3
+
+
+def test_spectra_are_not_taken_for_points(run):
+    np.savetxt("a.txt", np.column_stack([np.arange(500, 520), np.ones(20)]))
+    assert "positions beside" in run("morph a.txt a.txt -o frames", 2).stderr
+    run("morph a.txt a.txt --points --frames 2 -o frames")
+    assert io.read_cloud("frames/001.ply").size == 20
 
 
 def test_materials_give_lit_balls(run):

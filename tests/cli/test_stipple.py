@@ -4,6 +4,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+import tifffile
 from astropy.io import fits
 from PIL import Image
 
@@ -64,3 +65,12 @@ def test_a_bad_request_writes_nothing(run, line, message):
 def test_everyday_photos_are_drawn(run, data, name):
     run(f"stipple {data / 'photos' / name} -n 200 --ink light -o out.svg")
     assert Path("out.svg").read_text().count("<circle") == 200
+
+
+def test_a_tiff_of_counts_is_a_density_drawn_in_its_true_proportions(run):
+    counts = np.zeros((16, 64), np.float32)
+    counts[4:12, 16:48] = 5000  # A square, since a cell is four times as high as it is wide.
+    tifffile.imwrite("a.tif", counts, imagej=True, resolution=(4, 1), metadata={"unit": "um"})
+    run("stipple a.tif -n 100 -o dots.csv")
+    dots = np.loadtxt("dots.csv", delimiter=",", skiprows=1)
+    np.testing.assert_allclose(dots.std(axis=0), 16 / 12**0.5, rtol=0.05)

@@ -37,6 +37,13 @@ def test_a_series_of_extensions_is_stacked_without_its_companions(tmp_path, name
     assert_array_equal(io.read_stack(path).masses, CUBE)
 
 
+def test_extensions_are_a_volume_only_on_request(tmp_path):
+    path = saved(tmp_path, *(fits.ImageHDU(plane, name="SCI") for plane in CUBE))
+    with pytest.raises(InputError, match=r"3 extensions; choose one.*--ndim"):
+        io.read_histograms(path)
+    assert_array_equal(io.read_histograms(path, ndim=3).masses, CUBE[None])
+
+
 def test_unrelated_extensions_must_be_chosen_among(tmp_path):
     path = saved(tmp_path, fits.ImageHDU(CUBE[0], name="PSF"), fits.ImageHDU(CUBE[1], name="SKY"))
     with pytest.raises(InputError, match=r"\[1\] PSF.*\[2\] SKY.*choose"):

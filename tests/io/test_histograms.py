@@ -13,6 +13,21 @@ def test_a_folder_sorts_naturally_and_ignores_strays(tmp_path):
     assert io.read_stack(tmp_path).masses[:, 0, 0].tolist() == [1, 2, 10]
 
 
+def test_a_few_plots_do_not_hide_a_folder_of_tables(tmp_path):
+    for number in range(1, 6):
+        np.savetxt(tmp_path / f"{number}.csv", np.full((2, 2), number), delimiter=",")
+    for name in ("mean.png", "spread.png"):
+        io.write_histogram(tmp_path / name, np.eye(2))
+    assert io.read_stack(tmp_path).masses[:, 0, 0].tolist() == [1, 2, 3, 4, 5]
+
+
+@pytest.mark.parametrize("first", ["#DIV/0!", "n/a", '""', '"1,535.46"', "(3.5)"])
+def test_a_faulty_first_value_of_a_lone_column_is_not_taken_for_its_header(tmp_path, first):
+    (tmp_path / "a.csv").write_text(f"value\n{first}\n2.5\n3.5\n")
+    with pytest.raises(InputError, match=r"line 2|blank"):
+        io.read_histograms(tmp_path / "a.csv")
+
+
 def test_a_lone_array_is_a_stack_unless_ndim_says_otherwise(tmp_path):
     np.save(tmp_path / "a.npy", np.ones((2, 3), np.float32))
     assert io.read_stack(tmp_path / "a.npy").masses.shape == (2, 3)

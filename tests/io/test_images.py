@@ -89,6 +89,40 @@ def test_channels_of_a_hyperstack_are_not_taken_for_depth(tmp_path):
         io.read_stack(tmp_path / "a.tif")
 
 
+@pytest.mark.parametrize(
+    ("kind", "metadata", "spacing"),
+    [
+        ("imagej", {"unit": "micron", "spacing": 3}, (3, 0.25, 0.5)),
+        ("imagej", {"unit": "nm", "zunit": "um", "spacing": 3}, (3000, 0.25, 0.5)),
+        ("imagej", {"unit": "inch"}, (1, 1, 1)),
+        ("ome", {"PhysicalSizeX": 0.5, "PhysicalSizeY": 0.25, "PhysicalSizeZ": 3}, (3, 0.25, 0.5)),
+        ("ome", {}, (1, 1, 1)),
+        ("shaped", {}, (1, 1, 1)),
+    ],
+)
+def test_a_calibrated_tiff_gives_its_spacing_and_it_is_written_back(
+    tmp_path, kind, metadata, spacing
+):
+    path, options = tmp_path / "a.tif", {kind: True, "metadata": {"axes": "ZYX", **metadata}}
+    tifffile.imwrite(path, np.stack([SHAPE] * 5), resolution=(2, 4), **options)
+    assert io.read_stack(path).space.spacing == pytest.approx(spacing[1:])
+    read = io.read_histograms(path)
+    assert read.space.spacing == pytest.approx(spacing)
+    io.write_histogram(path, read.masses[0], spacing=spacing)
+    assert io.read_histograms(path).space.spacing == pytest.approx(spacing)
+
+
+def test_a_thumbnail_is_not_a_page_and_a_stack_is_not_a_photo(tmp_path):
+    with tifffile.TiffWriter(tmp_path / "scan.tif") as file:
+        file.write(SHAPE, metadata=None)
+        file.write(SHAPE[::3, ::3], subfiletype=1, metadata=None)
+    assert_allclose(io.read_histograms(tmp_path / "scan.tif").masses, [SHAPE / 255])
+    assert_array_equal(io.read_photo(tmp_path / "scan.tif").pixels, SHAPE)
+    tifffile.imwrite(tmp_path / "stack.tif", np.stack([SHAPE] * 5))
+    with pytest.raises(InputError, match="holds 5 pictures"):
+        io.read_photo(tmp_path / "stack.tif")
+
+
 def test_a_bomb_is_refused_from_its_header(tmp_path):
     png = bytearray(saved(tmp_path / "a.png", SHAPE).read_bytes())
     png[16:24] = struct.pack(">II", 50_000, 50_000)

@@ -20,10 +20,14 @@ def test_a_series_is_a_stack_of_volumes_with_their_spacing(tmp_path):
     assert read.space.spacing == (2, 1, 0.5)
 
 
-@pytest.mark.parametrize("scale", [2, -1])
-def test_volumes_of_another_spacing_or_orientation_are_refused(tmp_path, scale):
+def test_the_planes_of_a_volume_keep_their_spacing(tmp_path):
+    assert io.read_stack(saved(tmp_path / "a.nii"), ndim=2).space.spacing == (1, 0.5)
+
+
+@pytest.mark.parametrize(("scale", "cause"), [(2, "has spacing"), (-1, "is oriented RAS")])
+def test_volumes_of_another_spacing_or_orientation_are_refused(tmp_path, scale, cause):
     other = saved(tmp_path / "b.nii", affine=AFFINE * [scale, 1, 1, 1])
-    with pytest.raises(InputError, match=r"b\.nii has spacing"):
+    with pytest.raises(InputError, match=rf"b\.nii {cause}"):
         io.read_histograms([saved(tmp_path / "a.nii"), other])
 
 

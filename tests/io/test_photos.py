@@ -101,6 +101,13 @@ def test_an_animation_loops_through_its_frames_at_its_rate(tmp_path, suffix):
     assert_allclose(shown, shades, atol=0.01)
 
 
+@pytest.mark.parametrize(("suffix", "side"), [(".webp", 16_383), (".jpg", 65_500)])
+def test_a_picture_too_long_for_its_format_is_refused(tmp_path, suffix, side):
+    io.write_photo(tmp_path / f"a{suffix}", np.zeros((2, side), np.uint8))
+    with pytest.raises(InputError, match=f"at most {side:,} pixels a side"):
+        io.write_photo(tmp_path / f"a{suffix}", np.zeros((2, side + 1), np.uint8))
+
+
 def test_numbered_frames_appear_all_together_or_not_at_all(tmp_path):
     with pytest.raises(InputError, match="channels"):
         io.write_animation(tmp_path / "frames", [RGB, np.ones(3)])

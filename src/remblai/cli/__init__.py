@@ -1,5 +1,6 @@
 """The ``remblai`` command. Each subcommand parses, calls the library and prints."""
 
+import gc
 from importlib import import_module
 from typing import Annotated
 
@@ -59,4 +60,11 @@ def _options(
 
 def main() -> None:
     """Run the command line."""
-    app(prog_name="remblai")
+    # Imports make most of a command's objects, and these live to its end. Searching them for
+    # cycles, on the way and at exit, would take a quarter of a short command's time.
+    young, middle, _ = gc.get_threshold()
+    gc.set_threshold(young, middle, 1000)
+    try:
+        app(prog_name="remblai")
+    finally:
+        gc.freeze()

@@ -6,7 +6,6 @@ from typing import Annotated
 from typer import Argument, Option
 
 import remblai
-from remblai._core.atomic import atomic_path
 from remblai.cli import files, options, reports
 
 _DOUBTFUL_OVERLAP = 0.7
@@ -26,7 +25,7 @@ def align(
         Path | None,
         Option(help="A .png, .pdf or .svg of before and after. By default, beside the output."),
     ] = None,
-    seed: Annotated[int, Option(min=0, help="Seeds the starting rotations.")] = 0,
+    seed: options.Seed = 0,
     as_json: options.Json = False,
 ) -> None:
     """Bring one point cloud onto another, from any starting pose."""
@@ -38,15 +37,13 @@ def align(
         check_holds(output, moving)
         # Not the output's own name with .png, which is often a mesh's texture.
         figure = figure or output.with_name(f"{output.stem}-alignment.png")
-    if figure is not None:
-        files.check_output(figure, (".png", ".pdf", ".svg"), [source, target])
+    files.check_output(figure, files.FIGURES, [source, target])
 
     found = remblai.apps.registration.align(moving, fixed, scale=scale, rng=seed)
     if output is not None:
         remblai.io.write_cloud(output, found.apply(moving))
     if figure is not None:
-        with atomic_path(figure) as draft:
-            remblai.plot.alignment(found, moving, fixed).savefig(draft)
+        files.save_figure(remblai.plot.alignment(found, moving, fixed), figure)
 
     if found.overlap < _DOUBTFUL_OVERLAP:
         advice = "look at the figure" + ("" if scale else ", or try --scale if the sizes differ")

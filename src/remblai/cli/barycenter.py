@@ -40,17 +40,15 @@ def barycenter(
         int | None,
         Option(min=2, max=100, help="Morph on a square of this side, between 3 or 4 inputs."),
     ] = None,
-    fps: Annotated[float, Option(min=0.01, help="An animation's frames a second.")] = 12,
-    mesh: Annotated[
-        Path | None, Option(help="A surface. Each input then holds a density on its vertices.")
-    ] = None,
+    fps: options.Fps = 12,
+    mesh: options.Mesh = None,
     blur: options.Blur = None,
     reach: options.Reach = None,
     debias: Annotated[bool, Option(help="Undo the blur in the result.")] = True,
     sharpen: Annotated[
         bool, Option("--sharpen", help="Instead of debiasing, limit the result's entropy.")
     ] = False,
-    grey: Annotated[bool, Option("--grey", "--gray", help="Ignore the pictures' colours.")] = False,
+    gray: Annotated[bool, Option("--gray", help="Ignore the pictures' colours.")] = False,
     max_iter: options.MaxIter = None,
     tol: options.Tol = None,
     ndim: options.Ndim = None,
@@ -65,15 +63,15 @@ def barycenter(
     if mesh:
         names = tuple(map(str, formats.sources(inputs)))
     else:
-        data = remblai.io.read_histograms(inputs, ndim=ndim, ink=ink, fill=fill)
+        data = remblai.io.read_histograms(inputs, ndim=ndim, ink=ink, fill=fill, resize=True)
         names = data.names
     files.check_several(names)
     shares = _shares(names, weights, frames, grid)
     target = blends.Output(output, [*inputs, *table], shares.ndim == 2, grid, fps)
     if mesh:
         job = blends.on_mesh(inputs, mesh, target)
-    elif not grey and blends.shows_colour(data, inputs, output):
-        job = blends.in_colour(data, inputs, target)
+    elif not gray and blends.shows_color(data, inputs, output):
+        job = blends.in_color(data, inputs, target)
     else:
         job = blends.on_grid(data, target)
     check_size((*shares.shape[:-1], *job.measures.shape[1:]), "the result")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 import remblai
-from remblai.cli import files, reports
+from remblai.cli import files, measures, reports
 from remblai.io import arrays, fits, formats, images, nifti, outputs, tables
 
 if TYPE_CHECKING:
@@ -54,25 +54,26 @@ def on_grid(data: "Histograms", target: Output) -> Job:
     return Job(data.masses, partial(remblai.entropic.barycenter, space=space), write, data.clipped)
 
 
-def shows_colour(data: "Histograms", inputs: list[Path], output: Path) -> bool:
+def shows_color(data: "Histograms", inputs: list[Path], output: Path) -> bool:
     """Tell whether the inputs are single pictures with colours that the output can hold."""
     sources = formats.sources(inputs)
     return (
-        data.colour
+        data.color
         and data.masses.shape[:-2] == (len(sources),)
         and all(formats.format_of(source.path) is images for source in sources)
         and not formats.has_suffix(output, (*fits.WRITES, *nifti.WRITES, *tables.WRITES))
     )
 
 
-def in_colour(data: "Histograms", inputs: list[Path], target: Output) -> Job:
+def in_color(data: "Histograms", inputs: list[Path], target: Output) -> Job:
     """Prepare colour pictures."""
-    from remblai.io import animations, inks, photos
+    from remblai.io import animations, canvases, inks, photos
 
     _check(target, 2, (*photos.WRITES, *arrays.WRITES, *animations.WRITES * target.several))
-    pictures = [remblai.io.read_photo(source.path) for source in formats.sources(inputs)]
+    read = (remblai.io.read_photo(source.path) for source in formats.sources(inputs))
+    pictures = [canvases.fitted(picture, data.space.shape) for picture in read]
     ink, linear = data.ink or "light", all(picture.linear for picture in pictures)
-    reports.describe(data, in_colour=True)
+    reports.describe(data, "colours go with the mass")
 
     def write(amounts: np.ndarray) -> None:
         shown = [inks.photo(one, ink, linear) for one in amounts.reshape(-1, *amounts.shape[-3:])]
@@ -90,17 +91,14 @@ def on_mesh(inputs: list[Path], surface: Path, target: Output) -> Job:
     from remblai.io import meshes
 
     files.check_output(target.path, meshes.FUNCTION_WRITES, [*target.inputs, surface])
-    mesh = remblai.io.read_mesh(surface)
-    masses, clipped = meshes.read_densities(inputs, mesh)
-    reports.remark(
-        f"Read {len(masses)} densities on {mesh.size} vertices{reports.clipping(clipped)}."
-    )
+    data = measures.on_mesh(inputs, surface)
+    mesh = data.space
 
     def write(masses: np.ndarray) -> None:
         densities = masses / np.where(mesh.areas > 0, mesh.areas, np.inf)
         remblai.io.write_vertex_function(target.path, mesh, densities)
 
-    return Job(masses, partial(remblai.entropic.barycenter, space=mesh), write, clipped)
+    return Job(data.items, partial(remblai.entropic.barycenter, space=mesh), write, data.clipped)
 
 
 def _check(target: Output, ndim: int, suffixes: tuple[str, ...]) -> None:

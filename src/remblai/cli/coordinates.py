@@ -47,10 +47,7 @@ def coordinates(
     if len(first.masses) > 1:
         raise InputError(f"{target} holds {len(first.masses)} histograms; give one target")
     data = remblai.io.read_histograms([target, *atoms], ink=ink, fill=fill)
-    if output:
-        files.check_output(
-            output, suffixes(data.space.ndim), [target, *atoms, *filter(None, [mask])]
-        )
+    files.check_output(output, suffixes(data.space.ndim), [target, *atoms, mask])
     seen = _read_mask(mask, data.space.shape) if mask else None
     if seen is not None and blanks_are_gaps:
         remblai.io.read_histograms(atoms, ndim=seen.ndim, ink=ink)  # Refuses blanks in the atoms.

@@ -18,7 +18,6 @@ from remblai.io import formats, tables
 
 _MOST_INPUTS = 2048
 _MATRICES = (".npy", *tables.WRITES)
-_FIGURES = (".png", ".pdf", ".svg")
 
 
 class _Method(NamedTuple):
@@ -59,29 +58,26 @@ def distance(
     ] = None,
     reach: options.Reach = None,
     debias: Annotated[bool, Option(help="With --blur, take the blur's own cost out.")] = True,
-    colour: Annotated[
+    color: Annotated[
         float | None,
         Option(
-            "--colour",
-            "--color",
-            help="Compare colours too: changing a primary costs as much as moving this far.",
+            help="Compare colours too: changing a primary costs as much as moving this many "
+            "pixels. By default, only the grey is compared."
         ),
     ] = None,
     exact: Annotated[bool, Option("--exact", help="Stay exact on large grids, slowly.")] = False,
-    mesh: Annotated[
-        Path | None, Option(help="A surface. Each input then holds a density on its vertices.")
-    ] = None,
-    points: Annotated[bool, Option("--points", help="Read tables and arrays as points.")] = False,
+    mesh: options.Mesh = None,
+    points: options.Points = False,
     ndim: options.Ndim = None,
     ink: options.Ink = "auto",
     fill: options.Fill = None,
     as_json: options.Json = False,
 ) -> None:
     """Measure the Wasserstein distance between two inputs, or between every two of many."""
-    if colour is not None:
+    if color is not None:
         if mesh or points:
-            raise InputError("--colour is for pictures; leave out --mesh and --points")
-        data = measures.in_colour(inputs, ink, colour)
+            raise InputError("--color is for pictures; leave out --mesh and --points")
+        data = measures.in_color(inputs, ink, color)
     elif mesh:
         data = measures.on_mesh(inputs, mesh)
     elif points or (ndim is None and measures.hold_points(inputs)):
@@ -105,7 +101,7 @@ def distance(
         solver = remblai.entropic.divergence if debias else remblai.entropic.transport
         name = "entropic.divergence" if debias else "entropic.transport"
         method = _Method(name, partial(solver, blur=blur, reach=reach), 2)
-    _check_outputs(output, figure, [*inputs, mesh] if mesh else inputs, method, data)
+    _check_outputs(output, figure, [*inputs, mesh], method, data)
 
     fields: dict[str, Any] = {}
     if count == 2:
@@ -122,8 +118,7 @@ def distance(
     if output:
         _write(output, result, distances)
     if figure:
-        with atomic_path(figure) as draft:
-            _draw(result, distances, data).savefig(draft)
+        files.save_figure(_draw(result, distances, data), figure)
 
     rows = [distances[0, 1:]] if count == 2 else [] if output else list(distances)
     summary = "\n".join(" ".join(f"{value:.10g}" for value in row) for row in rows)
@@ -136,6 +131,7 @@ def distance(
         method=method.name,
         **fields,
         names=data.names,
+        gray=data.gray,
         clipped=data.clipped,
         output=output,
     )
@@ -165,19 +161,17 @@ def _unblurred(
 def _check_outputs(
     output: Path | None,
     figure: Path | None,
-    spared: list[Path],
+    spared: list[Path | None],
     method: _Method,
     data: measures.Measures,
 ) -> None:
     is_pair, is_surface = len(data.names) == 2, isinstance(data.space, remblai.Mesh)
-    if output:
-        plans = (".npz",) * (is_pair and method.name.startswith("exact"))
-        fluxes = (".ply",) * (is_pair and is_surface and method.name == "flow.beckmann")
-        files.check_output(output, (*_MATRICES, *plans, *fluxes), spared)
-    if figure:
-        files.check_output(figure, _FIGURES, spared)
-        if is_pair and method.name == "flow.back_and_forth" and data.space.ndim != 2:
-            raise InputError("the map of a large volume is not drawn; leave out --figure")
+    plans = (".npz",) * (is_pair and method.name.startswith("exact"))
+    fluxes = (".ply",) * (is_pair and is_surface and method.name == "flow.beckmann")
+    files.check_output(output, (*_MATRICES, *plans, *fluxes), spared)
+    files.check_output(figure, files.FIGURES, spared)
+    if figure and is_pair and method.name == "flow.back_and_forth" and data.space.ndim != 2:
+        raise InputError("the map of a large volume is not drawn; leave out --figure")
 
 
 def _cost(result: Any) -> float:

@@ -31,8 +31,7 @@ def encode(
     Unless --ink is given, pictures are read as the model's own were.
     """
     dictionary = remblai.learn.load(model).set_params(device=device, scheduler=scheduler)
-    if output:
-        files.check_output(output, SUFFIXES, [model, *inputs])
+    files.check_output(output, SUFFIXES, [model, *inputs])
     ink = (dictionary.ink_ or ink) if ink == "auto" else ink
     data = remblai.io.open_stack(inputs, ndim=len(dictionary.space_.shape), ink=ink, fill=fill)
     _check_grid(data, dictionary, model)
@@ -52,7 +51,8 @@ def encode(
 def _check_grid(data: Any, dictionary: Any, model: Path) -> None:
     space, name = dictionary.space_, data.names[0]
     spacing = getattr(space, "spacing", data.space.spacing)
-    respaced = data.affine is not None and not np.allclose(data.space.spacing, spacing, 1e-4)
+    is_placed = data.affine is not None or set(data.space.spacing) != {1}
+    respaced = is_placed and not np.allclose(data.space.spacing, spacing, 1e-4)
     if data.space.shape != space.shape or respaced:
         raise InputError(
             f"{name} has shape {data.space.shape} and spacing {data.space.spacing} but "

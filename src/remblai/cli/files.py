@@ -1,12 +1,16 @@
-"""Checks that a command makes on its files before the long work begins."""
+"""The files that commands write: checked before the long work begins, and saved whole."""
 
 import os
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
+from remblai._core.atomic import atomic_path
 from remblai._core.errors import InputError
 from remblai.io import formats, hdr, outputs
+
+FIGURES = (".png", ".pdf", ".svg")
 
 
 def check_several(names: Sequence[str]) -> None:
@@ -18,18 +22,31 @@ def check_several(names: Sequence[str]) -> None:
         )
 
 
-def check_output(path: Path, suffixes: Sequence[str], inputs: Sequence[Path]) -> None:
-    """Refuse a file of the wrong kind, one that cannot be written, or one that is an input."""
+def check_output(path: Path | None, suffixes: Sequence[str], inputs: Sequence[Path | None]) -> None:
+    """Refuse a file of the wrong kind, one that cannot be written, or one that is an input.
+
+    None stands for an option that was not given.
+    """
+    if path is None:
+        return
     if path.is_dir():
         raise InputError(f"{path} is a folder; name a file to write")
     formats.check_suffix(path, suffixes)
     hdr.check_writable(path)
     if path.exists():
-        if any(path.samefile(source.path) for source in formats.sources(inputs)):
+        spared = (source.path for name in inputs if name for source in formats.sources(name))
+        if any(map(path.samefile, spared)):
             raise InputError(f"writing {path} would overwrite an input; choose another name")
         if not (path.is_file() and os.access(path, os.W_OK)):
             raise InputError(f"{path} is read-only or not a plain file; choose another name")
     _check_parent(path)
+
+
+def check_model_output(path: Path, inputs: Sequence[Path | None]) -> Path:
+    """Check a model's path and that of the figure beside it, and return the latter."""
+    check_output(path, [".npz"], inputs)
+    check_output(figure := path.with_suffix(".png"), [".png"], inputs)
+    return figure
 
 
 def check_stack_output(path: Path, ndim: int, inputs: Sequence[Path]) -> None:
@@ -50,3 +67,9 @@ def _check_parent(path: Path) -> None:
             pass
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
+
+
+def save_figure(figure: Any, path: Path) -> None:
+    """Write a figure whole or not at all."""
+    with atomic_path(path) as draft:
+        figure.savefig(draft)

@@ -1,18 +1,14 @@
 """``remblai fluid``."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 import remblai
-from remblai._core import checks
 from remblai._core.errors import InputError
-from remblai.cli import files, options, reports
+from remblai.cli import files, measures, options, reports
 from remblai.io import outputs
-
-if TYPE_CHECKING:
-    from remblai.apps.fluid import Scene
 
 _SCENES = ("vortex", "rayleigh-taylor", "dam-break")
 _MOST_PIXELS = 2**30
@@ -38,10 +34,11 @@ def fluid(
         float, Option(min=0, help="The density around a shape, relative to it. 0 is a void.")
     ] = 0.0,
     ink: options.Ink = "auto",
+    fill: options.Fill = None,
     size: Annotated[int, Option(min=16, max=4096, help="The frames' longer side.")] = 480,
-    fps: Annotated[float, Option(help="Frames a second.")] = 20,
+    fps: options.Fps = 20,
     tol: options.Tol = None,
-    seed: Annotated[int, Option(min=0, help="Seeds the particles' places.")] = 0,
+    seed: options.Seed = 0,
     as_json: options.Json = False,
 ) -> None:
     """Simulate an incompressible fluid.
@@ -53,12 +50,12 @@ def fluid(
     if inputs and not inputs[0].suffix:
         raise InputError(f"no scene is named {scene}; give {', '.join(_SCENES)} or a file")
     trajectories = _checked_outputs(output, inputs)
-    checks.positive(fps, "--fps")
     if output != trajectories and frames * size**2 > _MOST_PIXELS:
         raise InputError(f"{frames} frames of {size} pixels are too many; lower --frames or --size")
 
     if inputs:
-        start = _shape_scene(inputs[0], ink, particles, surrounding, seed)
+        shape = measures.one_drawing(inputs[0], ink, fill)
+        start = remblai.apps.fluid.from_shape(shape, particles, surrounding=surrounding, rng=seed)
     else:
         start = getattr(remblai.apps.fluid, name.replace("-", "_"))(particles, ndim, rng=seed)
     motion = remblai.apps.fluid.simulate(
@@ -97,11 +94,3 @@ def _checked_outputs(output: Path, inputs: list[Path]) -> Path:
         trajectories = output if output.suffix.lower() == ".npz" else output.with_suffix(".npz")
     files.check_output(trajectories, [".npz"], inputs)
     return trajectories
-
-
-def _shape_scene(
-    path: Path, ink: options.Ink, count: int, surrounding: float, seed: int
-) -> "Scene":
-    data = remblai.io.read_histograms(path, ink=ink)
-    reports.describe(data)
-    return remblai.apps.fluid.from_shape(data.masses[0], count, surrounding=surrounding, rng=seed)

@@ -6,7 +6,6 @@ from typing import Annotated, Any
 from typer import Option
 
 import remblai
-from remblai._core.atomic import atomic_path
 from remblai.cli import files, options, reports
 
 
@@ -26,7 +25,7 @@ def learn(
         int | None, Option(min=1, help="Learn from batches this large: for thousands of data.")
     ] = None,
     restarts: Annotated[int, Option(min=1, help="Keep the best of this many fits.")] = 1,
-    seed: Annotated[int, Option(min=0, help="Seeds the random choices.")] = 0,
+    seed: options.Seed = 0,
     resume: Annotated[bool, Option(help="Go on from an unfinished fit's checkpoint.")] = True,
     device: options.Device = None,
     scheduler: options.Scheduler = None,
@@ -40,9 +39,8 @@ def learn(
     Writes the model and, beside it as a .png, a figure of the atoms, weights, reconstructions
     and residuals. A fit that is stopped leaves a checkpoint, from which the same command resumes.
     """
-    files.check_output(output, [".npz"], inputs)
-    figure_path, checkpoint = output.with_suffix(".png"), output.with_suffix(".checkpoint.npz")
-    files.check_output(figure_path, [".png"], inputs)
+    figure_path = files.check_model_output(output, inputs)
+    checkpoint = output.with_suffix(".checkpoint.npz")
     files.check_output(checkpoint, [".npz"], inputs)
     data = remblai.io.open_stack(inputs, ndim=ndim, ink=ink, fill=fill)
     files.check_several(data.names)
@@ -74,8 +72,7 @@ def learn(
     figure = remblai.plot.dictionary(
         model, data.masses, wavelengths=data.wavelengths, unit=data.wavelength_unit
     )
-    with atomic_path(figure_path) as draft:
-        figure.savefig(draft)
+    files.save_figure(figure, figure_path)
 
     reports.report(
         f"Learned {atoms} atom{'s' * (atoms != 1)} at blur {model.blur_:.3g}: "

@@ -1,4 +1,4 @@
-"""Read the inputs of ``remblai distance``: histograms, points, or densities on a mesh."""
+"""Read inputs as the kind of measure that they hold: histograms, points, or densities on a mesh."""
 
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,6 +22,7 @@ class Measures(NamedTuple):
     space: Any
     names: tuple[str, ...]
     clipped: float = 0.0
+    gray: bool = False  # Whether pictures had colours, which were left out.
 
     @property
     def cells(self) -> int:
@@ -32,21 +33,36 @@ class Measures(NamedTuple):
 def on_grid(inputs: list[Path], ndim: int | None, ink: Ink, fill: float | None) -> Measures:
     """Read one histogram from each file, or several if `ndim` makes the files stacks."""
     data = remblai.io.read_histograms(inputs, ndim=ndim, ink=ink, fill=fill)
+    reports.describe(data, "only their grey is compared, unless you give --color")
+    return Measures(data.masses, data.space, data.names, data.clipped, data.color)
+
+
+def one_drawing(path: Path, ink: Ink, fill: float | None) -> np.ndarray:
+    """Read one image or volume, resampled to square cells if its file gives it others."""
+    data = remblai.io.read_histograms(path, ink=ink, fill=fill)
+    if len(data.masses) > 1:
+        raise InputError(f"{path} holds {len(data.masses)} histograms; give one of them")
     reports.describe(data)
-    return Measures(data.masses, data.space, data.names, data.clipped)
+    spacing = np.array(data.space.spacing)
+    if np.allclose(spacing, spacing[0], rtol=1e-3, atol=0):
+        return data.masses[0]
+    from scipy.ndimage import zoom
+
+    factors = spacing / spacing.prod() ** (1 / len(spacing))  # These keep the number of cells.
+    return zoom(data.masses[0], factors, order=1, mode="nearest", grid_mode=True)
 
 
-def in_colour(inputs: list[Path], ink: Ink, length: float) -> Measures:
+def in_color(inputs: list[Path], ink: Ink, length: float) -> Measures:
     """Read pictures with red, green and blue on a ring, each `length` from the others."""
     from remblai.io import inks
 
-    length, sources = checks.positive(length, "--colour"), formats.sources(inputs)
+    length, sources = checks.positive(length, "--color"), formats.sources(inputs)
     for source in sources:
         formats.check_suffix(source.path, images.READS)
     data = remblai.io.read_histograms(inputs, ink=ink)
     if data.masses.shape[:-2] != (len(sources),):
-        raise InputError("--colour takes one picture in each file; save the pages apart")
-    reports.describe(data, in_colour=True)
+        raise InputError("--color takes one picture in each file; save the pages apart")
+    reports.describe(data, "colours are compared too")
     photos = [remblai.io.read_photo(source.path) for source in sources]
     amounts = inks.amounts(photos, data.ink or "light").astype(np.float64)
     if data.ink == "opaque":
@@ -59,14 +75,16 @@ def in_colour(inputs: list[Path], ink: Ink, length: float) -> Measures:
 
 def on_mesh(inputs: list[Path], surface: Path) -> Measures:
     """Read densities on the vertices of a surface."""
-    from remblai.io import meshes
+    from remblai.io.histograms import clean
 
     mesh = remblai.io.read_mesh(surface)
-    masses, clipped = meshes.read_densities(inputs, mesh)
+    names = tuple(map(str, formats.sources(inputs)))
+    masses = np.stack([remblai.io.read_vertex_function(name, mesh) * mesh.areas for name in names])
+    clipped = float(np.mean([clean(*named, None) for named in zip(masses, names, strict=True)]))
     reports.remark(
         f"Read {len(masses)} densities on {mesh.size} vertices{reports.clipping(clipped)}."
     )
-    return Measures(masses, mesh, tuple(map(str, formats.sources(inputs))), clipped)
+    return Measures(masses, mesh, names, clipped)
 
 
 def as_clouds(inputs: list[Path]) -> Measures:
@@ -104,7 +122,7 @@ def hold_points(inputs: list[Path]) -> bool:
     (rows, columns), is_one_shape = found[0].shape, len({table.shape for table in found}) == 1
     if is_one_shape and rows <= columns:
         return False
-    if columns == 2 and rows > 2 and all(_is_monotone(table[:, 0]) for table in found):
+    if rows > 2 and all(map(tables.is_curve, found)):
         raise InputError(
             f"{sources[0]} could be points, or positions beside a signal's values; "
             "give --points, or keep the values alone, evenly spaced"
@@ -122,11 +140,5 @@ def _table(source: Source) -> tuple[np.ndarray, list[str]]:
 
     if formats.has_suffix(source.path, arrays.READS):
         return formats.read(source).values, []
-    with formats.reading(source):
-        table = tables.read_table(source)
+    table = formats.read_table(source)
     return table.values, plain_names(table)
-
-
-def _is_monotone(values: np.ndarray) -> bool:
-    steps = np.diff(values)
-    return bool((steps > 0).all() or (steps < 0).all())

@@ -9,8 +9,8 @@ from typer import Argument, Option
 
 import remblai
 from remblai._core.errors import InputError
-from remblai.cli import files, options, reports
-from remblai.io import formats, outputs
+from remblai.cli import files, measures, options, reports
+from remblai.io import formats, hdr, images, outputs
 
 _ANIMATIONS = (".gif", ".webp")
 _MERL = (".binary",)
@@ -38,6 +38,7 @@ class _Job(NamedTuple):
         suffix = f".{(self.frame_format or frame_formats[0]).lower().lstrip('.')}"
         if suffix not in frame_formats:
             raise InputError(f"--format must be one of {' '.join(frame_formats)} for these inputs")
+        hdr.check_writable(Path(f"frame{suffix}"))
         files.check_stack_output(self.output, 2, self.inputs)
         return suffix
 
@@ -66,7 +67,7 @@ def morph(
         ),
     ],
     frames: Annotated[int, Option(min=2, max=10_000, help="Frames, with the two ends.")] = 30,
-    fps: Annotated[float, Option(min=0.1, max=50, help="Frames a second.")] = 15,
+    fps: options.Fps = 15,
     frame_format: Annotated[
         str | None, Option("--format", help="The format of numbered frames, such as png or exr.")
     ] = None,
@@ -78,6 +79,8 @@ def morph(
             "high are.",
         ),
     ] = None,
+    points: options.Points = False,
+    ndim: options.Ndim = None,
     ink: options.Ink = "auto",
     fill: options.Fill = None,
     as_json: options.Json = False,
@@ -87,21 +90,21 @@ def morph(
 
     job = _Job([source, target], np.linspace(0, 1, frames), output, frame_format, fps)
     paths = [formats.one_source(path).path for path in job.inputs]
-    if all(formats.has_suffix(path, photos.READS) for path in paths):
+    if all(map(photos.is_photo, job.inputs)):
         kind = _pictures(job, sphere, ink)
     elif sphere:
         raise InputError("--sphere is for two pictures, such as .hdr or .exr files")
     elif any(formats.has_suffix(path, _MERL) for path in paths):
         kind = _materials(job)
-    elif clouds := _read_clouds(job.inputs, paths):
-        kind = _clouds(job, clouds)
+    elif points or (ndim is None and measures.hold_points(job.inputs)):
+        kind = _clouds(job)
     else:
-        kind = _histograms(job, ink, fill)
+        kind = _histograms(job, ndim, ink, fill)
     summary = f"Wrote {frames} frames to {output}."
     reports.report(summary, as_json, kind=kind, frames=frames, times=job.times, output=output)
 
 
-def _pictures(job: _Job, sphere: bool | None, ink: Any) -> str:
+def _pictures(job: _Job, sphere: bool | None, ink: options.Ink) -> str:
     from remblai.io import canvases, photos
 
     first, second = map(remblai.io.read_photo, job.inputs)
@@ -129,24 +132,12 @@ def _pictures(job: _Job, sphere: bool | None, ink: Any) -> str:
     return "images"
 
 
-def _read_clouds(inputs: list[Path], paths: list[Path]) -> list[Any]:
-    """Return the inputs as points, or nothing if they are tables or arrays of something else."""
-    from remblai.io import clouds
-
-    try:
-        return [remblai.io.read_cloud(path) for path in inputs]
-    except InputError:
-        if any(formats.has_suffix(path, clouds.POINTS_ONLY) for path in paths):
-            raise
-        return []
-
-
-def _clouds(job: _Job, ends: list[Any]) -> str:
+def _clouds(job: _Job) -> str:
     from remblai.io import canvases, clouds
 
     suffix = job.check((*clouds.WRITES, ".png"))
-    reports.remark(f"Read {ends[0].size} and {ends[1].size} points.")
-    moved = remblai.apps.morph.clouds(ends[0], ends[1], job.times)
+    source, target = measures.as_clouds(job.inputs).items
+    moved = remblai.apps.morph.clouds(source, target, job.times)
     if suffix in clouds.WRITES:
         job.write_each(remblai.io.write_cloud, moved, suffix)
     else:
@@ -167,10 +158,8 @@ def _materials(job: _Job) -> str:
     return "materials"
 
 
-def _histograms(job: _Job, ink: Any, fill: float | None) -> str:
-    from remblai.io import images
-
-    data = remblai.io.read_histograms(job.inputs, ink=ink, fill=fill)
+def _histograms(job: _Job, ndim: int | None, ink: options.Ink, fill: float | None) -> str:
+    data = remblai.io.read_histograms(job.inputs, ndim=ndim, ink=ink, fill=fill)
     if len(data.masses) != 2:
         raise InputError(f"the inputs hold {len(data.masses)} histograms; give one in each file")
     if outputs.is_folder(job.output):

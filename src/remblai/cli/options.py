@@ -22,7 +22,7 @@ Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Blur = Annotated[
     float | None,
     Option(
-        help="The blur, a length in cells or in the file's units. By default it suits the data."
+        help="The blur, a length in cells or in the files' units. By default it suits the data."
     ),
 ]
 MaxIter = Annotated[int | None, Option(help="The most iterations. By default it suits the data.")]
@@ -41,6 +41,12 @@ Ink = Annotated[
 Fill = Annotated[
     float | None, Option(help="The value for blank (NaN) cells, which are otherwise refused.")
 ]
+Mesh = Annotated[
+    Path | None, Option(help="A surface. Each input then holds a density on its vertices.")
+]
+Points = Annotated[bool, Option("--points", help="Read tables and arrays as points.")]
+Seed = Annotated[int, Option(min=0, help="Seeds the random choices.")]
+Fps = Annotated[float, Option(min=0.01, help="An animation's frames a second.")]
 Reach = Annotated[
     float | None,
     Option(help="The length beyond which mass is made or destroyed, not moved. Keeps the masses."),

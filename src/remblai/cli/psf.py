@@ -7,9 +7,8 @@ from typer import Argument, Option, Typer
 from typer.core import TyperGroup
 
 import remblai
-from remblai._core.atomic import atomic_path
 from remblai.cli import files, options, psf_options, reports
-from remblai.io import fits, outputs
+from remblai.io import fits
 from remblai.io.contents import shape_text
 
 
@@ -48,7 +47,7 @@ def fit(
     Writes the model and, beside it as a .png, a report. Its errors are those of a second fit,
     to every other plane, on the planes held out.
     """
-    figure_path = _check_outputs(output, [cube, psf_options.as_file(wavelengths)])
+    figure_path = files.check_model_output(output, [cube, psf_options.as_file(wavelengths)])
     given = psf_options.parse_wavelengths(wavelengths, unit)
     planes, nanometres, scale = remblai.io.read_psf_cube(cube, wavelengths=given, unit=unit)
     model = remblai.apps.psf.fit(
@@ -62,7 +61,7 @@ def fit(
     errors, written = {}, f"Wrote {output}; two planes leave none to hold out for a report."
     if len(planes) > 2:
         comparison = remblai.apps.psf.compare(model, planes, nanometres)
-        _save(remblai.plot.psf(comparison), figure_path)
+        files.save_figure(remblai.plot.psf(comparison), figure_path)
         errors, written = comparison.errors, f"{comparison}\nWrote {output} and {figure_path}."
     reports.report(
         f"{summary}\n{written}",
@@ -103,15 +102,9 @@ def stars(
     Writes the model and, beside it as a .png, a report. Without --spectra the model does not
     depend on colour, and without --positions not on the place in the field.
     """
-    others = [
-        *(spectra or []),
-        psf_options.as_file(wavelengths),
-        bandpass,
-        positions,
-        variance,
-        mask,
-    ]
-    figure_path = _check_outputs(output, [*inputs, *others])
+    maps = [positions, variance, mask]
+    light = [*(spectra or []), psf_options.as_file(wavelengths), bandpass]
+    figure_path = files.check_model_output(output, [*inputs, *maps, *light])
     data = remblai.io.read_stars(inputs)
     known = psf_options.read_light(
         spectra, flux, column, wavelengths, unit, bandpass, bandpass_unit
@@ -130,7 +123,7 @@ def stars(
     )
     model.save(output)
     match = remblai.apps.psf.match_stars(model, data.stamps, **known)
-    _save(remblai.plot.psf_stars(model, match), figure_path)
+    files.save_figure(remblai.plot.psf_stars(model, match), figure_path)
 
     if rejected := list(model.rejected or ()):
         reports.remark(f"Left out {len(rejected)} stamps with no clear star: {rejected[:20]}.")
@@ -170,7 +163,7 @@ def render(
 ) -> None:
     """Write the PSF of each spectrum, or else a cube of monochromatic planes with WCS."""
     inputs = [model_path, *(spectra or []), psf_options.as_file(wavelengths), bandpass]
-    files.check_output(output, (*fits.WRITES, ".npy"), [path for path in inputs if path])
+    files.check_output(output, (*fits.WRITES, ".npy"), inputs)
     model = remblai.apps.psf.load(model_path)
     place = None if position is None else options.numbers(position, "--position")
     light = psf_options.read_light(
@@ -184,7 +177,7 @@ def render(
         nanometres = model.even_wavelengths() if nanometres is None else nanometres
         images = model.at(nanometres, positions=place)
     if output.suffix.lower() == ".npy":
-        outputs.write_histogram(output, images)
+        remblai.io.write_histogram(output, images)
     else:
         remblai.io.write_psfs(output, model, images, nanometres)
     reports.report(
@@ -210,16 +203,3 @@ def measure(
     lines = [f"{index:5} {size:12.6g} {e1:+10.6f} {e2:+10.6f}" for index, (size, e1, e2) in rows]
     heading = f"{'image':>5} {'size':>12} {'e1':>10} {'e2':>10}"
     reports.report("\n".join([heading, *lines]), as_json, **vars(found))
-
-
-def _check_outputs(output: Path, inputs: list[Path | None]) -> Path:
-    """Check the model's path and the report's, and return the latter."""
-    present = [path for path in inputs if path]
-    files.check_output(output, [".npz"], present)
-    files.check_output(figure_path := output.with_suffix(".png"), [".png"], present)
-    return figure_path
-
-
-def _save(figure: Any, path: Path) -> None:
-    with atomic_path(path) as draft:
-        figure.savefig(draft)

@@ -91,8 +91,6 @@ def read_maps(path: Path | None, default: np.ndarray | None) -> np.ndarray | Non
     """Return the values in a file of variances or masks, or else those that came with the stars."""
     if path is None:
         return default
-    return (
-        remblai.io.read_stars(path).stamps
-        if path.is_dir()
-        else formats.read(formats.one_source(path)).values
-    )
+    if path.is_dir():
+        return remblai.io.read_stars(path).stamps
+    return formats.read(formats.one_source(path)).values

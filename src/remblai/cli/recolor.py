@@ -42,11 +42,11 @@ def recolor(
         list[Path] | None, Option(help="A picture that is white where a reference counts.")
     ] = None,
     smooth: Annotated[bool, Option(help="Guard against banding and amplified noise.")] = True,
-    seed: Annotated[int, Option(min=0, help="Seeds the samples and the slices.")] = 0,
+    seed: options.Seed = 0,
     as_json: options.Json = False,
 ) -> None:
     """Give a photo the colours of another."""
-    from remblai.io import cube, formats, photos
+    from remblai.io import cube, formats, photos, pictures
 
     if lut is None and output is not None and formats.has_suffix(output, cube.WRITES):
         output, lut = None, output
@@ -54,12 +54,13 @@ def recolor(
         raise InputError("there is nothing to write; give -o for the photo, or --lut for a table")
     if reference_mask and len(reference_mask) != len(references):
         raise InputError(f"give --reference-mask once for each of the {len(references)} references")
-    inputs = [image, *references, *([mask] if mask else []), *(reference_mask or [])]
-    for path, suffixes in ((output, photos.WRITES), (lut, cube.WRITES)):
-        if path is not None:
-            files.check_output(path, suffixes, inputs)
+    inputs = [image, *references, mask, *(reference_mask or [])]
+    files.check_output(output, photos.WRITES, inputs)
+    files.check_output(lut, cube.WRITES, inputs)
 
     photo = remblai.io.read_photo(image)
+    if output is not None:
+        pictures.check_holds(output, photo.pixels.shape)
     cover = None if mask is None else _read_mask(mask)
     grade = remblai.apps.color.fit(
         photo.bands(),

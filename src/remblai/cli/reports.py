@@ -36,14 +36,19 @@ def remark(message: str) -> None:
     print(" ".join(message.splitlines()), file=sys.stderr)
 
 
-def describe(data: "Histograms", in_colour: bool = False) -> None:
-    """Say how the files were understood, and what was clipped."""
-    count = len(data.masses)
-    notes = [f"Read {count} histogram{'s' * (count != 1)} of {shape_text(data.space.shape)}"]
+def describe(data: "Histograms", colors: str = "colours count as their grey") -> None:
+    """Say how the files were understood, what becomes of any colours, and what was clipped."""
+    count, space = len(data.masses), data.space
+    notes = [f"Read {count} histogram{'s' * (count != 1)} of {shape_text(space.shape)}"]
+    if set(space.spacing) != {1}:
+        sizes = " x ".join(f"{size:.4g}" for size in space.spacing)
+        notes.append(f"cells are {sizes} in the files' units")
+    if data.resized:
+        notes.append("pictures are scaled to fit the first")
     if data.ink in _INKS:
         notes.append(_INKS[data.ink])
-    if data.colour:
-        notes.append("colours go with the mass" if in_colour else "colours count as their grey")
+    if data.color:
+        notes.append(colors)
     remark("; ".join(notes) + clipping(data.clipped) + ".")
 
 

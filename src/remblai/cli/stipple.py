@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 import remblai
 from remblai._core.errors import InputError
-from remblai.cli import files, options, reports
+from remblai.cli import files, measures, options, reports
 from remblai.io import formats, images
 
 
@@ -25,15 +25,16 @@ def stipple(
     width: Annotated[
         int | None, Option(min=1, help="A PNG's width. By default, enough for round dots.")
     ] = None,
-    seed: Annotated[int, Option(min=0, help="Seeds the random choices.")] = 0,
+    seed: options.Seed = 0,
     fill: options.Fill = None,
     as_json: options.Json = False,
 ) -> None:
     """Draw a picture with equal dots, spread as blue noise."""
+    from remblai.io.photos import is_photo
+
     files.check_output(output, [".svg", ".png", ".csv"], [photo])
     light = ink == "light"
-    is_picture = formats.format_of(formats.one_source(photo).path) is images
-    image = _picture(photo) if is_picture else _shaded_density(photo, light, fill)
+    image = _picture(photo) if is_photo(photo) else _shaded_density(photo, light, fill)
     if width is not None:
         remblai.apps.stipple.drawn_shape(image.shape, width)
 
@@ -62,8 +63,7 @@ def _picture(path: Path) -> np.ndarray:
 
 def _shaded_density(path: Path, light: bool, fill: float | None) -> np.ndarray:
     """Return measured values as a picture whose ink they are, since they have no white level."""
-    data = remblai.io.read_histograms(path, fill=fill)
-    if data.masses.shape[:-2] != (1,):
+    density = measures.one_drawing(path, "light", fill)
+    if density.ndim != 2:
         raise InputError(f"{path} is not one image; save the plane to draw as a file of its own")
-    reports.describe(data)
-    return images.shades(data.masses[0], "light" if light else "dark")
+    return images.shades(density, "light" if light else "dark")

@@ -47,6 +47,7 @@ def write_animation(
     shown = [photos.as_photo(frame).in_profile(None).in_depth(np.uint8).bands() for frame in frames]
     if len(shapes := {frame.shape for frame in shown}) != 1:
         raise InputError(f"frames must be one or more pictures of one shape, not {sorted(shapes)}")
+    pictures.check_holds(path, shown[0].shape)
     strip = pictures.from_pixels(np.concatenate(shown)).colourspace("srgb").copy()
     _set_timing(strip, [max(20, round(delay))] * len(shown))
     kind = path.suffix.lower()

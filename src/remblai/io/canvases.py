@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from remblai.io import images, inks, photos, pictures
+from remblai.io import images, inks, photos
 from remblai.io.contents import Ink
 from remblai.io.photos import Photo
 from remblai.spaces.cloud import Cloud
@@ -13,14 +13,8 @@ from remblai.spaces.cloud import Cloud
 
 def fitted(photo: Photo, shape: tuple[int, ...], stretch: bool = False) -> Photo:
     """Return a picture scaled to fit in (h, w), and centred on the colour of its border."""
-    bands = np.atleast_3d(photo.bands())
-    scales = np.divide(shape, bands.shape[:2])
-    down, across = scales if stretch else np.maximum(scales.min(), 1 / np.array(bands.shape[:2]))
-    image = pictures.from_pixels(bands.astype(np.float32) if photo.linear else bands)
-    scaled = image.resize(across, vscale=down, kernel="linear")
-    border = [images.border_level(band) for band in bands.transpose(2, 0, 1)]
-    placed = scaled.gravity("centre", shape[1], shape[0], extend="background", background=border)
-    return replace(photos.as_photo(placed.numpy(), photo.linear), profile=photo.profile)
+    placed = images.fitted(photo.bands(), shape, stretch)
+    return replace(photos.as_photo(placed, photo.linear), profile=photo.profile)
 
 
 class InkedPair:

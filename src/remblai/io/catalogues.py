@@ -39,7 +39,9 @@ def read_columns(source: Source) -> list[Column]:
     """Read the columns of numbers. A FITS image is a column beside its WCS's wavelengths."""
     formats.check_suffix(source.path, READS)
     if formats.has_suffix(source.path, arrays.READS):
-        return [Column("", "", values) for values in _last_axis(formats.read(source).values)]
+        values = formats.read(source).values
+        columns = np.moveaxis(values, -1, 0) if values.ndim > 1 else [values]
+        return [Column("", "", column) for column in columns]
     with formats.reading(source):
         if formats.has_suffix(source.path, fits.READS):
             return _from_fits(source)
@@ -50,10 +52,6 @@ def read_columns(source: Source) -> list[Column]:
         values, names = tables.read_table(source)
     headings = names or [""] * values.shape[1]
     return [Column(*_split(name), column) for name, column in zip(headings, values.T, strict=True)]
-
-
-def _last_axis(values: np.ndarray) -> np.ndarray:
-    return np.moveaxis(values, -1, 0) if values.ndim > 1 else values[None]
 
 
 def _split(heading: str) -> tuple[str, str]:
@@ -76,11 +74,8 @@ def _from_fits(source: Source) -> list[Column]:
         for hdu in named:
             if len(hdu.shape) in (1, 2):
                 check_size(hdu.shape, source)
-                image = Column(
-                    "flux", hdu.header.get("BUNIT", ""), np.ravel(hdu.data).astype(float)
-                )
-                image = image._replace(values=image.values.reshape(hdu.shape))
-                return [axis, image] if (axis := spectral_axis(hdu, 1)) else [image]
+                image = Column("flux", hdu.header.get("BUNIT", ""), hdu.data.astype(float))
+                return [axis, image] if (axis := spectral_axis(hdu.header, 1)) else [image]
     raise InputError(f"{source} holds no table and no spectrum")
 
 
@@ -92,20 +87,14 @@ def _from_astropy(table: Any) -> list[Column]:
     ]
 
 
-def spectral_axis(hdu: Any, axis: int) -> Column | None:
+def spectral_axis(header: Any, axis: int) -> Column | None:
     """Return the wavelengths or frequencies along an image's FITS `axis`, if it has any."""
-    header, pixels = hdu.header, np.arange(1.0, hdu.shape[-axis] + 1)
-    kind, unit = header.get(f"CTYPE{axis}", "").upper(), header.get(f"CUNIT{axis}", "")
+    kind = header.get(f"CTYPE{axis}", "").upper()
     if f"CRVAL{axis}" not in header or not re.match(r"$|WAVE|AWAV|LAMBDA|LINEAR|FREQ|ENER", kind):
         return None
     if kind[4:5] == "-" and kind[4:] != "-LOG":
         raise InputError(f"the axis {kind} is not supported; give the wavelengths in a table")
-    scale = header.get(f"CDELT{axis}", 1.0) * header.get(f"PC{axis}_{axis}", 1.0)
-    offsets = header.get(f"CD{axis}_{axis}", scale) * (pixels - header.get(f"CRPIX{axis}", 0.0))
-    start = header[f"CRVAL{axis}"]
-    # Greisen et al. (2006) define -LOG so; IRAF's DC-FLAG marks an axis linear in log10.
-    values = start * np.exp(offsets / start) if kind[4:] == "-LOG" else start + offsets
-    return Column("wavelength", unit, 10**values if header.get("DC-FLAG") == 1 else values)
+    return Column("wavelength", header.get(f"CUNIT{axis}", ""), fits.axis_values(header, axis))
 
 
 def parse_unit(text: str) -> Any:

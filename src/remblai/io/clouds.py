@@ -31,12 +31,11 @@ def read_cloud(path: PathLike) -> Cloud:
     others: dict[str, np.ndarray] = {}
     if formats.has_suffix(source.path, arrays.READS):
         points = _unnamed(formats.read(source).values, source)
-    else:
+    elif formats.has_suffix(source.path, shapes.READS):
         with formats.reading(source):
-            if formats.has_suffix(source.path, shapes.READS):
-                points, _, others = shapes.read(source.path)
-            else:
-                points, others = _from_table(tables.read_table(source), source)
+            points, _, others = shapes.read(source.path)
+    else:
+        points, others = _from_table(formats.read_table(source), source)
     masses = next((others[name] for name in others if name.lower() in _MASS_NAMES), None)
     if masses is not None:
         masses = checks.masses(masses, f"the mass column of {source}").astype(np.float64)

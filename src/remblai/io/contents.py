@@ -12,6 +12,7 @@ import numpy as np
 from remblai._core.errors import InputError
 
 PathLike: TypeAlias = str | os.PathLike[str]
+Paths: TypeAlias = PathLike | Sequence[PathLike]
 
 Ink: TypeAlias = Literal["auto", "light", "dark", "opaque"]
 """What counts as mass in a picture."""
@@ -40,12 +41,14 @@ class Contents:
     ndim
         How many axes, counted from the last, the format takes for one histogram, if it says.
     spacing, affine
-        A volume's cell size along each axis, and its map from indices to scanner coordinates.
+        The cells' size along the last axes, and the map from indices to scanner coordinates.
+    n_extensions
+        How many FITS extensions are stacked in `values`.
     wavelengths, wavelength_unit
         One for each plane of a cube.
     ink
         What was taken for mass in a picture.
-    colour
+    color
         Whether a picture had colours, which `values` leaves out.
     """
 
@@ -53,10 +56,11 @@ class Contents:
     ndim: int | None = None
     spacing: tuple[float, ...] | None = None
     affine: np.ndarray | None = None
+    n_extensions: int = 1
     wavelengths: np.ndarray | None = None
     wavelength_unit: str = ""
     ink: Ink | None = None
-    colour: bool = False
+    color: bool = False
 
 
 def check_size(shape: Sequence[int], name: object, most: int = MOST_VALUES) -> None:

@@ -42,6 +42,8 @@ def read_text(source: Source) -> Text:
     for number, line in enumerate(text.replace("\N{MINUS SIGN}", "-").split("\n"), start=1):
         if comment := _COMMENT.match(line):
             comments[number] = line[comment.end() :]
+        elif line.strip() == '""':  # How CSV writers keep a lone empty cell from being skipped.
+            filled[number] = "nan"
         elif line.strip(' \t\xa0,;|"\x1a'):
             filled[number] = line
     last = next((line for line in reversed(filled.values()) if re.search(r"\d", line)), "")

@@ -14,8 +14,10 @@ from remblai.io.contents import MOST_VALUES, Contents, Source, check_size, shape
 WRITES = (".fits", ".fit", ".fts", ".fits.gz")
 READS = (*WRITES, ".fit.gz", ".fz")
 
-# Extensions that describe the science image instead of adding to it.
-_COMPANIONS = {"DQ", "ERR", "ERROR", "FLAG", "IVAR", "MASK", "VAR", "VARIANCE", "WEIGHT", "WHT"}
+# Extensions that describe the science image: its noise, by the power that gives the variance, and
+# its bad pixels.
+NOISES = {"VAR": 1, "VARIANCE": 1, "ERR": 2, "ERROR": 2, "IVAR": -1, "WHT": -1, "WEIGHT": -1}
+MASKS = ("MASK", "DQ", "FLAG")
 _WAVELENGTH_NAMES = ("WAVELENGTH", "WAVE", "AWAV", "LAMBDA")
 
 
@@ -33,7 +35,9 @@ def read(source: Source) -> Contents:
         wavelengths, unit = None, ""
         if values.ndim == 3:
             wavelengths, unit = _wavelengths(hdus, chosen[0].header, len(values))
-    return Contents(values, ndim, wavelengths=wavelengths, wavelength_unit=unit)
+    return Contents(
+        values, ndim, n_extensions=len(chosen), wavelengths=wavelengths, wavelength_unit=unit
+    )
 
 
 def check_packing(source: Source) -> None:
@@ -79,7 +83,7 @@ def _choose(hdus: Any, source: Source) -> list[Any]:
         raise InputError(f"{source.path} holds no image, only tables or empty extensions")
     if source.part is None:
         chosen = [hdu for hdu in images.values() if hdu.name == "SCI"] or [
-            hdu for hdu in images.values() if hdu.name not in (*_COMPANIONS, *_WAVELENGTH_NAMES)
+            hdu for hdu in images.values() if hdu.name not in (*NOISES, *MASKS, *_WAVELENGTH_NAMES)
         ]
     else:
         wanted = source.part.upper()
@@ -93,18 +97,28 @@ def _choose(hdus: Any, source: Source) -> list[Any]:
 
 
 def _wavelengths(hdus: Any, header: Any, n_planes: int) -> tuple[np.ndarray | None, str]:
-    """Find the planes' wavelengths and their unit, in a table or else on a linear third axis."""
+    """Find the planes' wavelengths and their unit, in a table or else on the third axis."""
     for table in hdus:
         for column in getattr(table, "columns", ()):
             if column.name.upper() in _WAVELENGTH_NAMES:
                 values = np.ravel(table.data[column.name])
                 if values.size == n_planes:
                     return values.astype(np.float64), column.unit or ""
-    if header.get("CTYPE3", "").upper() in _WAVELENGTH_NAMES and header.get("NAXIS3") == n_planes:
-        step = header.get("CD3_3", header.get("CDELT3", 1.0) * header.get("PC3_3", 1.0))
-        offsets = np.arange(1.0, n_planes + 1) - header.get("CRPIX3", 0.0)
-        return header.get("CRVAL3", 0.0) + step * offsets, header.get("CUNIT3", "")
+    kind = header.get("CTYPE3", "").upper().removesuffix("-LOG")
+    if kind in _WAVELENGTH_NAMES and header.get("NAXIS3") == n_planes:
+        return axis_values(header, 3), header.get("CUNIT3", "")
     return None, ""
+
+
+def axis_values(header: Any, axis: int) -> np.ndarray:
+    """Return the coordinates along a linear or logarithmic FITS `axis`, in the header's unit."""
+    scale = header.get(f"CDELT{axis}", 1.0) * header.get(f"PC{axis}_{axis}", 1.0)
+    pixels = np.arange(1.0, header[f"NAXIS{axis}"] + 1) - header.get(f"CRPIX{axis}", 0.0)
+    start, offsets = header.get(f"CRVAL{axis}", 0.0), header.get(f"CD{axis}_{axis}", scale) * pixels
+    # Greisen et al. (2006) define -LOG so; IRAF's DC-FLAG marks an axis linear in log10.
+    if header.get(f"CTYPE{axis}", "").upper().endswith("-LOG"):
+        return start * np.exp(offsets / start)
+    return 10 ** (start + offsets) if header.get("DC-FLAG") == 1 else start + offsets
 
 
 def write(path: Path, contents: Contents) -> None:

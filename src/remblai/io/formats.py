@@ -1,5 +1,6 @@
 """Which module reads or writes a file, by its name, and which files a folder stands for."""
 
+import os
 import re
 import warnings
 from collections.abc import Iterator, Sequence
@@ -7,11 +8,12 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
+from typing import get_args
 
 from remblai._core import checks
 from remblai._core.errors import InputError
 from remblai.io import arrays, fits, images, nifti, shapes, tables
-from remblai.io.contents import Contents, Ink, PathLike, Source
+from remblai.io.contents import Contents, Ink, PathLike, Paths, Source
 
 # Each has the suffixes READS and WRITES, read(source) and write(path, contents).
 _FORMATS = (arrays, fits, images, nifti, tables)
@@ -34,10 +36,20 @@ def format_of(path: Path) -> ModuleType:
     return next(module for module in _FORMATS if has_suffix(path, module.READS))
 
 
-def sources(paths: Sequence[PathLike], ink: Ink = "auto") -> list[Source]:
+def listed(paths: Paths) -> list[Path]:
+    """Return one name, or several, as a list."""
+    names = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    if not names:
+        raise InputError("paths is empty; give at least one file")
+    return list(map(Path, names))
+
+
+def sources(paths: Paths, ink: Ink = "auto") -> list[Source]:
     """Return the files meant by names, ``name[part]`` and folders, in order."""
+    if ink not in get_args(Ink):
+        raise InputError(f"ink must be one of {get_args(Ink)}, not {ink!r}")
     found = []
-    for path in map(Path, paths):
+    for path in listed(paths):
         if path.is_dir():
             found += [Source(file, None, ink) for file in _folder(path)]
         elif path.exists():
@@ -54,7 +66,7 @@ def one_source(path: PathLike, suffixes: Sequence[str] | None = None) -> Source:
     """Return the one file, or part of one, that a name stands for."""
     if Path(path).is_dir():
         raise InputError(f"{path} is a folder; name a file")
-    (source,) = sources([path])
+    (source,) = sources(path)
     if suffixes:
         check_suffix(source.path, suffixes)
     return source
@@ -67,8 +79,9 @@ def _folder(folder: Path) -> list[Path]:
         [file for file in files if has_suffix(file, suffixes)]
         for suffixes in (binary, (".csv", ".tsv"), tables.READS, (*shapes.READS, *shapes.SCANS))
     )
-    # Text beside pictures or arrays is notes or labels, and a mesh among tables is their surface.
-    chosen = max(grids or sheets or texts, points, key=len)
+    # Text beside pictures or arrays is notes or labels, unless the pictures are a few plots of
+    # many tables. A mesh among tables is their surface.
+    chosen = max(sheets if len(sheets) > 2 * len(grids) else grids or texts, points, key=len)
     if not chosen:
         raise InputError(f"the folder {folder} holds no pictures, arrays, tables or points")
     return sorted(chosen, key=natural_order)
@@ -104,7 +117,17 @@ def read(source: Source) -> Contents:
     """Read any file's real numbers."""
     module = format_of(source.path)
     with reading(source):
-        contents: Contents = module.read(source)
+        return checked(module.read(source), source)
+
+
+def read_table(source: Source) -> tables.Table:
+    """Read a text table's numbers, with its columns' names."""
+    with reading(source):
+        return tables.read_table(source)
+
+
+def checked(contents: Contents, source: Source) -> Contents:
+    """Return contents whose values are an array of floats."""
     values = checks.real_array(contents.values, str(source))
     if contents.values.ndim == 0 or values.size == 0:
         raise InputError(f"{source} holds no array of values: its shape is {values.shape}")

@@ -1,17 +1,15 @@
 """Read files as histograms on one grid, ready for a solver."""
 
 import math
-import os
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any, get_args
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from remblai._core import checks
 from remblai._core.errors import InputError
-from remblai.io import formats, nifti
-from remblai.io.contents import Contents, Ink, PathLike, Source, check_size, shape_text
+from remblai.io import formats, images, nifti, tables
+from remblai.io.contents import Contents, Ink, Paths, Source, check_size, shape_text
 from remblai.results import Result
 from remblai.spaces.grid import Grid
 
@@ -39,8 +37,10 @@ class Histograms(Result):
         One for each histogram, if the files give them.
     affine
         The first NIfTI file's map from indices to scanner coordinates.
-    colour
+    color
         Whether any picture had colours, which `masses` leaves out.
+    resized
+        Whether pictures were scaled to fit the first.
     """
 
     masses: np.ndarray
@@ -51,11 +51,12 @@ class Histograms(Result):
     wavelengths: np.ndarray | None = None
     wavelength_unit: str = field(default="", repr=False)
     affine: np.ndarray | None = field(default=None, repr=False)
-    colour: bool = field(default=False, repr=False)
+    color: bool = field(default=False, repr=False)
+    resized: bool = field(default=False, repr=False)
 
 
 def read_stack(
-    paths: PathLike | Sequence[PathLike],
+    paths: Paths,
     *,
     ndim: int | None = None,
     ink: Ink = "auto",
@@ -83,55 +84,71 @@ def read_stack(
     (15, 48, 48)
     """
     files = _read_files(paths, ink)
-    if ndim is None:
-        _refuse_sampled_curve(*files[0])
-        first = files[0][1]
-        ndim = first.ndim or max(first.values.ndim - (len(files) == 1), 1)
-    return _assemble(files, ndim, fill)
+    return assemble(files, stack_ndim(*files[0], len(files)) if ndim is None else ndim, fill)
 
 
 def read_histograms(
-    paths: PathLike | Sequence[PathLike],
+    paths: Paths,
     *,
     ndim: int | None = None,
     ink: Ink = "auto",
     fill: float | None = None,
+    resize: bool = False,
 ) -> Histograms:
-    """Read one histogram from each file, so that a cube is a volume. See `read_stack`."""
+    """Read one histogram from each file, so that a cube is a volume. See `read_stack`.
+
+    With `resize`, pictures of other sizes are scaled to fit the first, and centred.
+    """
     files = _read_files(paths, ink)
+    first = files[0][1].values
     if ndim is None:
         _refuse_sampled_curve(*files[0])
-        ndim = min(files[0][1].values.ndim, 3)
-    return _assemble(files, ndim, fill)
+        _refuse_extensions(*files[0])
+        ndim = min(first.ndim, 3)
+    are_pictures = all(c.ink and c.values.ndim == 2 and not c.spacing for _, c in files)
+    resized = resize and are_pictures and any(c.values.shape != first.shape for _, c in files)
+    if resized:
+        files = [(s, replace(c, values=images.fitted(c.values, first.shape))) for s, c in files]
+    return replace(assemble(files, ndim, fill), resized=resized)
 
 
-def _read_files(paths: PathLike | Sequence[PathLike], ink: Ink) -> _Files:
-    if ink not in get_args(Ink):
-        raise InputError(f"ink must be one of {get_args(Ink)}, not {ink!r}")
+def _read_files(paths: Paths, ink: Ink) -> _Files:
     files, total = [], 0
-    for source in formats.sources([paths] if isinstance(paths, str | os.PathLike) else paths, ink):
+    for source in formats.sources(paths, ink):
         contents = formats.read(source)
         files.append((source, contents))
         total += contents.values.size
         check_size((total,), f"the input up to {source}")
-    if not files:
-        raise InputError("paths is empty; give at least one file")
     return files
+
+
+def stack_ndim(source: Source, first: Contents, n_files: int) -> int:
+    """Return the axes of one histogram in a data set, from its first file."""
+    _refuse_sampled_curve(source, first)
+    return first.ndim or max(first.values.ndim - (n_files == 1), 1)
 
 
 def _refuse_sampled_curve(source: Source, contents: Contents) -> None:
     """Refuse (position, value) pairs, such as a spectrum, that would pass for a narrow grid."""
     values = contents.values
-    if contents.ndim is None and values.shape[1:] == (2,) and len(values) >= _FEWEST_SAMPLES:
-        steps = np.diff(values[:, 0])
-        if (steps > 0).all() or (steps < 0).all():
-            raise InputError(
-                f"{source} looks like a column of positions beside one of values; "
-                "keep the values alone, evenly spaced, or give --ndim if both columns are masses"
-            )
+    if contents.ndim is None and len(values) >= _FEWEST_SAMPLES and tables.is_curve(values):
+        raise InputError(
+            f"{source} looks like a column of positions beside one of values; "
+            "keep the values alone, evenly spaced, or give --ndim if both columns are masses"
+        )
 
 
-def _assemble(files: _Files, ndim: int, fill: float | None) -> Histograms:
+def _refuse_extensions(source: Source, contents: Contents) -> None:
+    """Refuse a camera's chips or exposures, which would pass for the slices of a volume."""
+    if contents.n_extensions > 1 and contents.values.ndim <= 3:
+        raise InputError(
+            f"{source} holds {contents.n_extensions} extensions; choose one, as in "
+            f"'{source.path}[1]', or give --ndim"
+        )
+
+
+def assemble(files: _Files, ndim: int, fill: float | None) -> Histograms:
+    """Return the histograms of `ndim` axes in files that have been read."""
     shape = common_shape(files, checks.whole_number(ndim, "ndim"))
     stacks = [contents.values.reshape(-1, *shape) for _, contents in files]
     masses = np.concatenate(stacks, dtype=np.float64)
@@ -151,18 +168,18 @@ def _names(files: _Files, shape: tuple[int, ...]) -> tuple[str, ...]:
 def described(files: _Files, masses: Any, clipped: float) -> Histograms:
     """Return clean masses with what their files say about them."""
     shape = masses.shape[1:]
-    spacing, affine = _common_placement(files)
+    spacing, affine = _common_spacing(files, len(shape)), _common_affine(files, len(shape))
     wavelengths, unit = _wavelengths(files, len(masses))
     return Histograms(
         masses,
-        Grid(shape, spacing if spacing and len(spacing) == len(shape) else 1.0),
+        Grid(shape, spacing),
         _names(files, shape),
         clipped=clipped,
         ink=_common_ink(files),
         wavelengths=wavelengths,
         wavelength_unit=unit,
         affine=affine,
-        colour=any(contents.colour for _, contents in files),
+        color=any(contents.color for _, contents in files),
     )
 
 
@@ -204,19 +221,24 @@ def clean(masses: np.ndarray, name: str, fill: float | None) -> float:
     return float(sizes[negative].sum())
 
 
-def _common_placement(files: _Files) -> tuple[tuple[float, ...] | None, np.ndarray | None]:
-    placed = [(s, c.spacing, c.affine) for s, c in files if c.spacing and c.affine is not None]
-    if not placed:
-        return None, None
-    first, spacing, affine = placed[0]
-    for source, other_spacing, other_affine in placed[1:]:
-        axes, other_axes = nifti.orientation(affine), nifti.orientation(other_affine)
-        if axes != other_axes or not np.allclose(spacing, other_spacing, rtol=1e-4):
+def _common_spacing(files: _Files, ndim: int) -> tuple[float, ...]:
+    given = {s: c.spacing[-ndim:] for s, c in files if c.spacing and len(c.spacing) >= ndim}
+    first, spacing = next(iter(given.items()), (None, (1.0,) * ndim))
+    for source, other in given.items():
+        if not np.allclose(spacing, other, rtol=1e-4, atol=0):
             raise InputError(
-                f"{source} has spacing {other_spacing} and orientation {other_axes} but {first} "
-                f"has {spacing} and {axes}; resample them to one grid"
+                f"{source} has spacing {other} but {first} has {spacing}; resample them to one grid"
             )
-    return spacing, affine
+    return spacing
+
+
+def _common_affine(files: _Files, ndim: int) -> np.ndarray | None:
+    given = {s: c.affine for s, c in files if c.affine is not None and c.ndim == ndim}
+    facing = {nifti.orientation(affine): source for source, affine in given.items()}
+    if len(facing) > 1:
+        (axes, first), (other_axes, other), *_ = facing.items()
+        raise InputError(f"{other} is oriented {other_axes} but {first} is {axes}; reorient it")
+    return next(iter(given.values()), None)
 
 
 def _common_ink(files: _Files) -> Ink | None:

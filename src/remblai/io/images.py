@@ -17,7 +17,8 @@ PAPER = 0.9  # A border at least this bright is the paper of a drawing.
 
 def read(source: Source) -> Contents:
     """Read a picture's masses, upright and from 0 to 1, with one plane for each page."""
-    pixels = _pixels(source)
+    stored = read_pixels(source)
+    pixels = stored.values
     # Signed and floating-point pixels are measurements, with no white level.
     measured = pixels.dtype.kind != "u"
     white = 1 if measured else np.iinfo(pixels.dtype).max
@@ -26,29 +27,44 @@ def read(source: Source) -> Contents:
         pixels, opacity = pixels[..., :-1], pixels[..., -1] / white
     if pixels.shape[-1] not in (1, 3):
         raise InputError(f"{source} has {pixels.shape[-1]} channels; save it as grey or RGB")
-    is_colour = pixels.shape[-1] == 3 and (pixels[..., 1:] != pixels[..., :1]).any()
-    shade = (np.einsum("...c,c", pixels, LUMA) if is_colour else pixels[..., 0]) / white
+    is_color = pixels.shape[-1] == 3 and (pixels[..., 1:] != pixels[..., :1]).any()
+    shade = (np.einsum("...c,c", pixels, LUMA) if is_color else pixels[..., 0]) / white
 
     ink = source.ink
     if ink == "auto":
         ink = "light" if measured else _likely_ink(shade, opacity)
     masses = _masses(shade, opacity, ink)
     masses = masses[0] if len(masses) == 1 else masses
-    return Contents(masses, ndim=2 if masses.ndim < 4 else 3, ink=ink, colour=bool(is_colour))
+    spacing = None if is_color else stored.spacing
+    return Contents(masses, 2 if masses.ndim < 4 else 3, spacing, ink=ink, color=bool(is_color))
 
 
-def _pixels(source: Source) -> np.ndarray:
+def read_pixels(source: Source) -> Contents:
+    """Read the stored values, shaped (*planes, h, w, channels)."""
     suffix = source.path.suffix.lower()
     if suffix in hdr.SUFFIXES:
-        return hdr.read(source)[None]
-    values = tiff_arrays.read(source) if suffix in pictures.TIFF else None
-    return pictures.read_pages(source)[0] if values is None else values
+        return Contents(hdr.read(source)[None])
+    stored = tiff_arrays.read(source) if suffix in pictures.TIFF else None
+    return stored or Contents(pictures.read_pages(source)[0])
 
 
 def border_level(planes: np.ndarray) -> float:
     """Return the median value along the edges of one or more images."""
     edges = [planes[..., 0, :], planes[..., -1, :], planes[..., 0], planes[..., -1]]
     return float(np.median(np.concatenate(edges, axis=-1)))
+
+
+def fitted(bands: np.ndarray, shape: tuple[int, ...], stretch: bool = False) -> np.ndarray:
+    """Return a picture scaled to fit in (h, w), and centred on the level of its border."""
+    if bands.shape[:2] == shape:
+        return bands
+    scales = np.divide(shape, bands.shape[:2])
+    down, across = scales if stretch else np.maximum(scales.min(), 1 / np.array(bands.shape[:2]))
+    image = pictures.from_pixels(bands.astype(np.float32) if bands.dtype.kind == "f" else bands)
+    scaled = image.resize(across, vscale=down, kernel="linear")
+    border = [border_level(band) for band in np.atleast_3d(bands).transpose(2, 0, 1)]
+    placed = scaled.gravity("centre", *shape[::-1], extend="background", background=border)
+    return placed.numpy().reshape(*shape, *bands.shape[2:])
 
 
 def _likely_ink(shade: np.ndarray, opacity: np.ndarray) -> Ink:
@@ -79,8 +95,7 @@ def write(path: Path, contents: Contents) -> None:
     """Write TIFF pages of the values in float32, or one 16-bit picture scaled to its peak."""
     values, suffix = contents.values, path.suffix.lower()
     if suffix in pictures.TIFF:
-        pages = values.reshape(-1, values.shape[-1]).astype(np.float32)
-        pictures.write(path, pages, page_height=values.shape[-2])
+        tiff_arrays.write(path, contents)
         return
     depth = np.uint16 if suffix in pictures.DEEP else np.uint8
     pictures.write(path, np.rint(shades(values, contents.ink) * np.iinfo(depth).max).astype(depth))

@@ -1,7 +1,6 @@
 """Surfaces, and functions on their vertices. Vertex i is the file's vertex i throughout."""
 
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from remblai._core import checks
 from remblai._core.atomic import atomic_path
 from remblai._core.errors import InputError
-from remblai.io import arrays, formats, histograms, outputs, ply, shapes, tables
+from remblai.io import arrays, formats, outputs, ply, shapes, tables
 from remblai.io.contents import PathLike, Source, shape_text
 from remblai.spaces.mesh import Mesh
 
@@ -33,9 +32,8 @@ def read_mesh(path: PathLike) -> Mesh:
     if not len(faces):
         raise InputError(f"{source} holds points but no faces; give a triangulated surface")
     checks.finite_array(vertices, f"the vertices of {source}")
-    faces = _stitched(vertices, faces)
     try:
-        return Mesh(vertices, faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)])
+        return Mesh(vertices, _stitched(vertices, faces))
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
 
@@ -96,14 +94,6 @@ def _ply_property(source: Source) -> np.ndarray:
     )
 
 
-def read_densities(paths: Sequence[PathLike], mesh: Mesh) -> tuple[np.ndarray, float]:
-    """Read functions as masses, value × area, and return them with the mean share clipped."""
-    names = [str(source) for source in formats.sources(paths)]
-    masses = np.stack([read_vertex_function(name, mesh) * mesh.areas for name in names])
-    clipped = [histograms.clean(row, name, None) for row, name in zip(masses, names, strict=True)]
-    return masses, float(np.mean(clipped))
-
-
 def write_vertex_function(path: PathLike, mesh: Mesh, values: Any, name: str = "density") -> None:
     """Write one value for each vertex: with the mesh as PLY, or alone as an array or a table.
 
@@ -139,7 +129,7 @@ def write_mesh(
     vertex = dict(zip("xyz", mesh.vertices.T, strict=True))
     vertex |= {name: c[twins] for name, c in _columns(vertex_values or {}, mesh.size).items()}
     face = {"vertex_indices": mesh.faces} | _columns(face_values or {}, len(mesh.faces))
-    with atomic_path(Path(path)) as draft:
+    with atomic_path(path) as draft:
         ply.write(draft, vertex, face)
 
 

@@ -20,7 +20,7 @@ from remblai.io.contents import Contents, Ink, PathLike
 def suffixes(ndim: int, stack: bool = False) -> tuple[str, ...]:
     """Return the endings of files that can hold a histogram of `ndim` axes, or a stack of them."""
     n_axes = ndim + stack
-    pages = images.WRITES if n_axes == ndim == 2 else pictures.TIFF if n_axes == 3 else ()
+    pages = images.WRITES if n_axes == ndim == 2 else pictures.TIFF if ndim in (2, 3) else ()
     text = tables.WRITES if n_axes <= 2 else ()
     volumes = nifti.WRITES if ndim == 3 or not stack else ()
     return (*arrays.WRITES, *fits.WRITES, *pages, *volumes, *text)
@@ -37,7 +37,8 @@ def write_histogram(
     """Write one histogram.
 
     PNG and JPEG are scaled to the peak, and drawn dark on white if `ink` is dark or opaque. Other
-    formats hold the values themselves. `affine`, or else `spacing`, places a NIfTI volume.
+    formats hold the values themselves. `affine`, or else `spacing`, places a NIfTI volume,
+    and `spacing` calibrates a TIFF.
     """
     values = checks.finite_array(masses, "masses")
     formats.check_suffix(path, suffixes(values.ndim))

@@ -9,11 +9,10 @@ import numpy as np
 
 from remblai._core.atomic import atomic_path
 from remblai._core.errors import InputError
-from remblai.io import formats, hdr, pictures
+from remblai.io import formats, hdr, images, pictures
 from remblai.io.contents import PathLike
 from remblai.results import Result
 
-READS = (*pictures.READS, *hdr.SUFFIXES)
 WRITES = (*pictures.WRITES, *hdr.SUFFIXES)
 
 
@@ -135,18 +134,29 @@ def _transform(levels: np.ndarray, old: bytes | None, new: bytes | None) -> np.n
         ).numpy()
 
 
+def is_photo(path: PathLike) -> bool:
+    """Tell a picture from data. A TIFF is data if it is a stack, or grey with no white level."""
+    source = formats.one_source(path)
+    if not formats.has_suffix(source.path, pictures.TIFF):
+        return formats.has_suffix(source.path, images.READS)
+    with formats.reading(source):
+        pixels = images.read_pixels(source).values
+    has_white = pixels.dtype in (np.uint8, np.uint16)
+    return pixels.shape[:-3] == (1,) and (has_white or pixels.shape[-1] > 2)
+
+
 def read_photo(path: PathLike) -> Photo:
     """Read a picture upright, as grey or RGB in its own bit depth.
 
     Palettes are looked up, and CMYK and Lab become sRGB. Floating-point files (.hdr, .exr and
-    such TIFFs) hold linear light. Of an animation or a stack, the first picture is read.
+    such TIFFs) hold linear light. An animation or a stack is refused.
     """
-    source = formats.one_source(path, READS)
+    source = formats.one_source(path, images.READS)
     with formats.reading(source):
         if formats.has_suffix(source.path, hdr.SUFFIXES):
             bands, profile = hdr.read(source), None
         else:
-            (bands,), profile = pictures.read_pages(source, first_only=True)
+            (bands,), profile = pictures.read_pages(source, single=True)
     if bands.shape[-1] > 4:
         raise InputError(f"{source} has {bands.shape[-1]} channels; save it as grey or RGB")
     if bands.dtype.kind == "f" and not np.isfinite(bands).all():
@@ -179,10 +189,8 @@ def write_photo(path: PathLike, photo: Photo | np.ndarray) -> None:
     no alpha, so a transparent picture is laid on white.
     """
     formats.check_suffix(path, WRITES)
-    is_hdr, is_tiff = (
-        formats.has_suffix(path, hdr.SUFFIXES),
-        formats.has_suffix(path, pictures.TIFF),
-    )
+    is_hdr = formats.has_suffix(path, hdr.SUFFIXES)
+    is_tiff = formats.has_suffix(path, pictures.TIFF)
     photo = as_photo(photo, linear=is_hdr or is_tiff)
     with atomic_path(path) as draft:
         if is_hdr or (is_tiff and photo.linear):

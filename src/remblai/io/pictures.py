@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from remblai._core.errors import InputError
+from remblai.io import tiff_arrays
 from remblai.io.contents import Source, check_size
 
 TIFF = (".tif", ".tiff")
@@ -17,6 +19,7 @@ _BY_PILLOW = (".bmp", ".pbm", ".pgm", ".ppm", ".pnm", ".tga")
 READS = (*WRITES, ".jfif", ".gif", ".avif", ".heic", *_BY_PILLOW)
 
 _MOST_PIXELS = 2**27
+_LONGEST_SIDES = {".webp": 16_383, ".jpg": 65_500, ".jpeg": 65_500, ".gif": 65_535}
 _JPEG = {"Q": 95, "background": 255}
 # libvips's default, level 6, takes three times as long for a photo that is a tenth smaller.
 _OPTIONS: dict[str, dict[str, Any]] = {
@@ -32,7 +35,7 @@ def check_pixels(height: int, width: int, source: Source) -> None:
     check_size((height, width), source, _MOST_PIXELS)
 
 
-def read_pages(source: Source, first_only: bool = False) -> tuple[np.ndarray, bytes | None]:
+def read_pages(source: Source, single: bool = False) -> tuple[np.ndarray, bytes | None]:
     """Return upright grey or RGB pages, shaped (n, h, w, channels), and their ICC profile."""
     if source.path.suffix.lower() in _BY_PILLOW:
         return np.atleast_3d(_read_with_pillow(source))[None], None
@@ -46,12 +49,16 @@ def read_pages(source: Source, first_only: bool = False) -> tuple[np.ndarray, by
         if "known format" not in error.detail:
             raise
         raise ValueError("it is not the kind of picture that its name says") from None
-    height, width, count = strip.height, strip.width, 1 if first_only else strip.get_n_pages()
+    height, width, count = strip.height, strip.width, strip.get_n_pages()
+    if count > 1 and source.path.suffix.lower() in TIFF:
+        count = tiff_arrays.count_pages(source.path)
+    if single and count > 1:
+        raise InputError(f"{source} holds {count} pictures; save the one you want by itself")
     check_pixels(height, width, source)
     check_size((count, height, width), source)
     check_size((count, height, width, strip.bands), source, 4 * _MOST_PIXELS)
     if count > 1:
-        strip = pyvips.Image.new_from_buffer(encoded, "", fail_on="truncated", n=-1)
+        strip = pyvips.Image.new_from_buffer(encoded, "", fail_on="truncated", n=count)
     profile = strip.get("icc-profile-data") if strip.get_typeof("icc-profile-data") else None
     if strip.interpretation in ("cmyk", "lab", "labq", "labs"):
         strip, profile = strip.colourspace("srgb"), None
@@ -86,15 +93,26 @@ def from_pixels(bands: np.ndarray, profile: bytes | None = None) -> Any:
     import pyvips
 
     kinds = {1: ("b-w", "srgb"), 2: ("grey16", "rgb16"), 4: ("b-w", "scrgb")}[bands.itemsize]
-    is_colour = bands.ndim == 3 and bands.shape[-1] > 2
-    image = pyvips.Image.new_from_array(bands, interpretation=kinds[is_colour]).copy()
+    is_color = bands.ndim == 3 and bands.shape[-1] > 2
+    image = pyvips.Image.new_from_array(bands, interpretation=kinds[is_color]).copy()
     if profile:
         image.set_type(pyvips.GValue.blob_type, "icc-profile-data", profile)
     return image
 
 
-def write(path: Path, bands: np.ndarray, profile: bytes | None = None, **options: Any) -> None:
+def write(path: Path, bands: np.ndarray, profile: bytes | None = None) -> None:
     """Write pixels in the format that the name asks for."""
+    check_holds(path, bands.shape)
     suffix = path.suffix.lower()
     image = from_pixels(bands, profile)
-    path.write_bytes(image.write_to_buffer(suffix, **_OPTIONS.get(suffix, {}), **options))
+    path.write_bytes(image.write_to_buffer(suffix, **_OPTIONS.get(suffix, {})))
+
+
+def check_holds(path: Path, shape: tuple[int, ...]) -> None:
+    """Refuse a picture that is too long for its format."""
+    suffix = path.suffix.lower()
+    if max(shape[:2]) > _LONGEST_SIDES.get(suffix, math.inf):
+        raise InputError(
+            f"a {suffix} has at most {_LONGEST_SIDES[suffix]:,} pixels a side, but the picture "
+            f"has {max(shape[:2]):,}; write .png instead"
+        )

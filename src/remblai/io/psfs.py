@@ -1,8 +1,6 @@
 """Cubes of monochromatic PSFs, and stamps of stars. Noise below zero and blanks are kept."""
 
 import math
-import os
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,18 +8,7 @@ import numpy as np
 from remblai._core.errors import InputError
 from remblai.io import catalogues, fits, formats
 from remblai.io.catalogues import Column
-from remblai.io.contents import PathLike, Source, check_size, shape_text
-
-_VARIANCE_POWERS = {
-    "VAR": 1,
-    "VARIANCE": 1,
-    "ERR": 2,
-    "ERROR": 2,
-    "IVAR": -1,
-    "WHT": -1,
-    "WEIGHT": -1,
-}
-_MASKS = ("MASK", "DQ", "FLAG")
+from remblai.io.contents import PathLike, Paths, Source, check_size, shape_text
 
 
 class PsfCube(NamedTuple):
@@ -55,29 +42,29 @@ def read_psf_cube(path: PathLike, *, wavelengths: Any = None, unit: str | None =
     """
     from remblai.apps.psf._light import nanometres
 
-    sources = formats.sources([path])
+    sources = formats.sources(path)
     contents = [formats.read(source) for source in sources]
     planes = _stacked(sources, [part.values for part in contents])
+    headers = _headers(sources[0])
     if wavelengths is None:
-        axis = None
+        axis: Column | None
         if contents[0].wavelengths is not None:
             axis = Column("", contents[0].wavelength_unit, contents[0].wavelengths)
-        elif formats.has_suffix(sources[0].path, fits.READS):
-            axis = _third_axis(sources[0])
+        else:
+            cubes = (header for header in headers if "NAXIS3" in header)
+            axis = next((catalogues.spectral_axis(header, 3) for header in cubes), None)
         if axis is None or len(axis.values) != len(planes):
             raise InputError(f"{path} does not give each plane's wavelength; give the wavelengths")
         wavelengths = catalogues.in_nanometres(axis, unit, path)
-    return PsfCube(planes, nanometres(wavelengths), _pixel_scale(_headers(sources[0])))
+    return PsfCube(planes, nanometres(wavelengths), _pixel_scale(headers))
 
 
-def read_stars(paths: PathLike | Sequence[PathLike]) -> Stars:
+def read_stars(paths: Paths) -> Stars:
     """Read stamps from cubes, arrays, or many files.
 
     FITS extensions VAR, ERR, IVAR or WHT give the variance, and MASK or DQ the bad pixels.
     """
-    sources = formats.sources([paths] if isinstance(paths, str | os.PathLike) else paths)
-    if not sources:
-        raise InputError("paths is empty; give at least one file")
+    sources = formats.sources(paths)
     stamps = _stacked(sources, [formats.read(source).values for source in sources])
     headers = [_headers(source) for source in sources]
     names = set.intersection(*({h.get("EXTNAME", "").upper() for h in some} for some in headers))
@@ -87,10 +74,10 @@ def read_stars(paths: PathLike | Sequence[PathLike]) -> Stars:
         return _stacked(parts, [formats.read(part).values for part in parts])
 
     variance = mask = None
-    if name := next((name for name in _VARIANCE_POWERS if name in names), None):
+    if name := next((name for name in fits.NOISES if name in names), None):
         with np.errstate(divide="ignore"):
-            variance = companion(name).astype(np.float64) ** _VARIANCE_POWERS[name]
-    if name := next((name for name in _MASKS if name in names), None):
+            variance = companion(name).astype(np.float64) ** fits.NOISES[name]
+    if name := next((name for name in fits.MASKS if name in names), None):
         mask = companion(name) != 0
     return Stars(stamps, variance, mask, _pixel_scale(headers[0]))
 
@@ -115,14 +102,6 @@ def _stacked(sources: list[Source], arrays: list[np.ndarray]) -> np.ndarray:
             )
     check_size((sum(array.size for array in arrays),), "the input")
     return np.concatenate([array.reshape(-1, *shape) for array in arrays])
-
-
-def _third_axis(source: Source) -> Column | None:
-    from astropy.io import fits as astropy_fits
-
-    with formats.reading(source), astropy_fits.open(source.path) as hdus:
-        cubes = (hdu for hdu in hdus if hdu.is_image and len(hdu.shape) >= 3)
-        return next((catalogues.spectral_axis(hdu, 3) for hdu in cubes), None)
 
 
 def _headers(source: Source) -> list[Any]:

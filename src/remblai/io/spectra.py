@@ -1,8 +1,6 @@
 """Spectra and bandpasses. Units and the kind of flux are stated, never guessed."""
 
-import os
 import re
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,7 +12,7 @@ from remblai.apps.psf import _light
 from remblai.apps.psf._light import Bandpass, Flux
 from remblai.io import catalogues, formats
 from remblai.io.catalogues import Column
-from remblai.io.contents import PathLike, Source, check_size
+from remblai.io.contents import PathLike, Paths, Source, check_size
 
 _FLUX_NAMES = {r"n?f_?lam(bda)?": "flambda", r"n?f_?nu": "fnu", r"photlam|fphotons": "photons"}
 _FLUX = re.compile("|".join([*_FLUX_NAMES, r"flux\w*|photons|counts|sed|spec(trum)?"]), re.I)
@@ -31,7 +29,7 @@ class Spectra(NamedTuple):
 
 
 def read_spectra(
-    paths: PathLike | Sequence[PathLike],
+    paths: Paths,
     *,
     flux: Flux | None = None,
     unit: str | None = None,
@@ -53,15 +51,12 @@ def read_spectra(
     wavelengths
         For files of values alone, with a spectrum in each row.
     """
-    listed = [paths] if isinstance(paths, str | os.PathLike) else paths
-    listed = [file for path in map(Path, listed) for file in _ecsv_files(path) or [path]]
+    listed = [file for path in formats.listed(paths) for file in _ecsv_files(path) or [path]]
     found = [
         spectra
         for source in formats.sources(listed)
         for spectra in _read(source, flux, unit, column, wavelengths)
     ]
-    if not found:
-        raise InputError("paths is empty; give at least one file")
     return _on_one_grid(found)
 
 
@@ -79,10 +74,8 @@ def _read(
         chosen = _choose([c for c in columns if c is not axis], name, _FLUX, source)
         grids = catalogues.in_nanometres(axis, unit, source)
     else:
-        grids, chosen = (
-            _light.nanometres(wavelengths),
-            [Column("", "", formats.read(source).values)],
-        )
+        chosen = [Column("", "", formats.read(source).values)]
+        grids = _light.nanometres(wavelengths)
     found = []
     for column in chosen:
         kind, values = _kind(column, flux, source), column.values

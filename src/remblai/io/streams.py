@@ -1,9 +1,7 @@
 """Data sets too large to hold, whose rows are read from their files as they are needed."""
 
 import math
-import os
 import threading
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +9,7 @@ import numpy as np
 
 from remblai._core import checks
 from remblai.io import fits, formats, histograms
-from remblai.io.contents import Contents, Ink, PathLike, Source
+from remblai.io.contents import Contents, Ink, Paths, Source
 from remblai.io.histograms import Histograms
 
 _HELD_VALUES = 2**24
@@ -20,7 +18,7 @@ _opening = threading.Lock()  # Readers change the process's warning filters.
 
 
 def open_stack(
-    paths: PathLike | Sequence[PathLike],
+    paths: Paths,
     *,
     ndim: int | None = None,
     ink: Ink = "auto",
@@ -31,20 +29,28 @@ def open_stack(
     Its `masses` then has a shape and gives slices of rows, which is all that `learn` needs. A
     ``.npy`` or an unscaled FITS cube is memory-mapped, and of other files one is held at a time.
     """
-    sources = formats.sources([paths] if isinstance(paths, str | os.PathLike) else paths, ink)
-    total = 0
-    if not any((total := total + _open(source).values.size) > _HELD_VALUES for source in sources):
-        return histograms.read_stack(paths, ndim=ndim, ink=ink, fill=fill)
+    sources = formats.sources(paths, ink)
+    held, total = [], 0
+    for source in sources:
+        contents = _open(source)
+        if (total := total + contents.values.size) <= _HELD_VALUES:
+            contents = formats.checked(contents, source)
+        if ndim is None:
+            ndim = histograms.stack_ndim(source, contents, len(sources))
+        if total > _HELD_VALUES:
+            return _left_in_files(sources, checks.whole_number(ndim, "ndim"), fill)
+        held.append((source, contents))
+    assert ndim is not None
+    return histograms.assemble(held, ndim, fill)
 
+
+def _left_in_files(sources: list[Source], ndim: int, fill: float | None) -> Histograms:
     files: list[tuple[Source, Contents]] = []
     clipped = 0.0
     for source in sources:
         contents = _open(source)
-        if not files:
-            ndim = ndim or contents.ndim or max(contents.values.ndim - (len(sources) == 1), 1)
-        assert ndim is not None
         files.append((source, replace(contents, values=np.broadcast_to(0, contents.values.shape))))
-        shape = histograms.common_shape([files[0], files[-1]], checks.whole_number(ndim, "ndim"))
+        shape = histograms.common_shape([files[0], files[-1]], ndim)
         stack = contents.values if contents.values.ndim > ndim else contents.values[None]
         for index, values in enumerate(stack):
             name = str(source) if len(stack) == 1 else f"{source} #{index}"

@@ -17,9 +17,8 @@ READS = (*WRITES, ".dat")
 _LABEL_HEADING = re.compile(
     r"(\w+[ _])?(name|id|label)|index|file(name)?|image|sample|row|unnamed: 0", re.IGNORECASE
 )
-
-
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
+_FAULTY_VALUE = re.compile(r"#?n/?a|null|none|#\S+[!?]|\W*\d[\W\d]*", re.IGNORECASE)
 
 
 class Table(NamedTuple):
@@ -61,6 +60,8 @@ def _first_data_row(text: Text, source: Source) -> int:
         cells = text.cells(index)
         n_numbers = sum(map(is_number, cells))
         is_data = n_numbers == len(cells) or 2 * n_numbers >= max(width, 1)
+        # A lone column has no neighbours to show that a faulty first value is not its header.
+        is_data |= len(last) == len(cells) == 1 and bool(_FAULTY_VALUE.fullmatch(cells[0]))
         is_count = width > 1 and cells == [str(len(text.rows) - index - 1)]
         is_title = text.separator == " " and cells[0].isalpha() and len(cells) != len(last)
         if is_data and not (is_count or is_title or _heads_labels(text, index)):
@@ -157,6 +158,14 @@ def _starts_with_numeric_header(text: Text, start: int, values: np.ndarray, sour
             f"data; start the line with # if it is a header, or else write {first[0]:.1f}"
         )
     return False
+
+
+def is_curve(values: np.ndarray) -> bool:
+    """Tell whether there are two columns of which the first is in order, as in a spectrum."""
+    if values.shape[1:] != (2,):
+        return False
+    steps = np.diff(values[:, 0].astype(float))
+    return bool((steps > 0).all() or (steps < 0).all())
 
 
 def write(path: Path, contents: Contents) -> None:

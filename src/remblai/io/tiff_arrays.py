@@ -6,16 +6,21 @@ libvips refuses float64, takes a stack of three planes for RGB, and runs time an
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from remblai._core.errors import InputError
-from remblai.io.contents import Source, check_size, shape_text
+from remblai.io.contents import Contents, Source, check_size, shape_text
+
+# ImageJ gives any scan or photo these units, from a resolution that is meant for printing.
+_NO_CALIBRATION = (None, "pixel", "pixels", "inch", "cm")
+_MICRONS = {"Å": 1e-4, "nm": 1e-3, "mm": 1e3}
 
 
-def read(source: Source) -> np.ndarray | None:
-    """Return the values shaped (*planes, h, w, channels), or None for an ordinary picture."""
+def read(source: Source) -> Contents | None:
+    """Return values shaped (*planes, h, w, channels), or None for an ordinary picture."""
     import tifffile
 
     with _strictly(), tifffile.TiffFile(source.path) as file:
@@ -32,10 +37,53 @@ def read(source: Source) -> np.ndarray | None:
             raise InputError(f"{source} is {shape_text(shape)} along {axes}; save one channel (C)")
         check_size((len(series), *shape), source)
         values = np.stack([part.asarray() for part in series])
+        spacing = _spacing(file, "ZYX" if "Z" in axes else "YX")
     values = values * np.uint8(255) if values.dtype == bool else values
     values = values if axes.endswith("S") else values[..., None]
     planes = [length for length in values.shape[:-3] if length > 1]
-    return values.reshape(*(planes or [1]), *values.shape[-3:])
+    return Contents(values.reshape(*(planes or [1]), *values.shape[-3:]), spacing=spacing)
+
+
+def _spacing(file: Any, axes: str) -> tuple[float, ...] | None:
+    """Return the cells' sizes in a calibrated ImageJ or OME file, in the unit of its x axis."""
+    from xml.etree import ElementTree
+
+    if file.is_ome:
+        tags: Any = ElementTree.fromstring(file.ome_metadata).find(".//{*}Pixels")
+        sizes = [tags.get(f"PhysicalSize{axis}") for axis in axes]
+        units = [tags.get(f"PhysicalSize{axis}Unit") for axis in axes]
+    elif (tags := file.imagej_metadata or {}).get("unit") not in _NO_CALIBRATION:
+        across, down = file.pages.first.resolution
+        sizes = [tags.get("spacing", 1), 1 / down, 1 / across][-len(axes) :]
+        units = [tags.get(f"{axis.lower()}unit", tags["unit"]) for axis in axes]
+    else:
+        return None
+    if None in sizes:
+        return None
+    scales = [_MICRONS.get(unit, 1) / _MICRONS.get(units[-1], 1) for unit in units]
+    return tuple(abs(float(size)) * scale for size, scale in zip(sizes, scales, strict=True))
+
+
+def count_pages(path: Path) -> int:
+    """Count the pages that are not thumbnails, which scanners and editors append."""
+    import tifffile
+
+    with tifffile.TiffFile(path) as file:
+        return sum(not page.keyframe.is_reduced for page in file.pages) or 1
+
+
+def write(path: Path, contents: Contents) -> None:
+    """Write an image, a volume or a series of them in float32, as ImageJ does."""
+    import tifffile
+
+    values, ndim = contents.values, contents.ndim or 2
+    depth, down, across = (1, 1, 1, *(contents.spacing or ()))[-3:]
+    metadata = {"axes": "T" * (values.ndim - ndim) + "ZYX"[-ndim:], "spacing": depth}
+    metadata["unit"] = "pixel" if depth == down == across == 1 else "unit"
+    resolution = (1 / across, 1 / down)
+    tifffile.imwrite(
+        path, values.astype(np.float32), imagej=True, resolution=resolution, metadata=metadata
+    )
 
 
 @contextmanager

@@ -25,8 +25,7 @@ def read_weights(path: PathLike, n_atoms: int, *, names: Sequence[str] = ()) -> 
     """
     source = formats.one_source(path)
     if formats.has_suffix(source.path, tables.READS):
-        with formats.reading(source):
-            values, header = tables.read_table(source)
+        values, header = formats.read_table(source)
         headings = [heading.strip("# ").casefold() for heading in header]
         order = _named(headings, names) or _numbered(headings, n_atoms, source)
         values = values[:, order] if order else np.atleast_1d(values.squeeze())
