@@ -23,10 +23,10 @@ def test_a_free_barycenter_is_drawn_at_its_points_within_shared_limits():
     assert len({axes.axis() for axes in row}) == 1
 
 
-def test_each_measure_has_its_own_scale_and_the_grids_aspect():
+def test_each_measure_is_scaled_to_its_peak_and_has_the_grids_aspect():
     image = np.arange(12.0).reshape(3, 4)
     row = plot.measures(image, 100 * image.ravel(), space=Grid((3, 4), spacing=(2, 1))).axes
-    assert [axes.images[0].get_clim() for axes in row] == [(0, 11), (0, 1100)]
+    assert_allclose([axes.images[0].get_array() for axes in row], [image / 11] * 2)
     assert row[0].get_aspect() == 2
 
 

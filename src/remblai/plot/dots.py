@@ -30,7 +30,8 @@ def draw(axes: Axes, places: np.ndarray, masses: np.ndarray, **style: Any) -> No
         shares = np.maximum(shares, 1 / _MOST_DOTS)
     typical = shares @ shares / shares.sum()
     areas = size(1 / typical) ** 2 / 3 * shares / typical
-    axes.scatter(*places[shown].T, areas, linewidths=0, **style)
+    x, y = places[shown].T
+    axes.scatter(x, y, areas, linewidths=0, **style)
 
 
 def flat_view(*clouds: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:

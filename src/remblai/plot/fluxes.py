@@ -42,7 +42,7 @@ def _draw_grid(figure: Figure, result: Flux, lines: list[np.ndarray]) -> None:
     kept = [axis for axis in range(grid.ndim) if axis not in dropped]
     gains = result.gains.sum(axis=dropped)
     strengths = np.linalg.norm(result.flux, axis=-1).sum(axis=dropped)
-    plane = Grid(gains.shape, np.take(grid.spacing, kept))
+    plane = Grid(gains.shape, [grid.spacing[axis] for axis in kept])
     left, right = figure.subplots(1, 2)
     panels.draw(left, gains, panels.signed_scale(gains), plane)
     panels.draw(right, strengths, panels.mass_scale(strengths), plane)

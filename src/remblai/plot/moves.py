@@ -99,7 +99,7 @@ def _as_images(moves: Moves) -> Figure:
     row = figure.subplots(1, 2)
     for axes, (name, (masses, grid)) in zip(row, moves.sides.items(), strict=True):
         image = masses.reshape(grid.shape).sum(axis=depth)
-        plane = Grid(image.shape, np.take(grid.spacing, kept))
+        plane = Grid(image.shape, [grid.spacing[axis] for axis in kept])
         panels.draw(axes, image, panels.mass_scale(image), plane)
         axes.set_title(name)
     starts = ((moves.starts - source.origin) / source.spacing)[:, kept]

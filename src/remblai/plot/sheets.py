@@ -24,7 +24,7 @@ _MOST_PANELS = 144
 def measures(
     *items: Any, space: Space | None = None, titles: Sequence[str] = (), n_columns: int = 6
 ) -> Figure:
-    """Draw each measure in a panel, on a colour scale of its own.
+    """Draw each measure in a panel. Histograms are scaled to their own peaks.
 
     Parameters
     ----------
@@ -48,6 +48,7 @@ def measures(
     if not 1 <= len(items) <= _MOST_PANELS:
         raise InputError(f"there are {len(items)} measures; give from 1 to {_MOST_PANELS}")
     checked = [_checked(item, space, f"measure {index}") for index, item in enumerate(items)]
+    checked = [_at_unit_peak(item) if _is_histogram(item, space) else item for item in checked]
     return _sheet(checked, space, titles, checks.whole_number(n_columns, "n_columns"))
 
 
@@ -78,9 +79,7 @@ def frames(sequence: Any, times: Any = None, *, space: Space | None = None) -> F
         raise InputError("sequence must hold one frame for each time; draw one with plot.measures")
     shown = panels.evenly(count, _MOST_FRAMES).tolist()
     items = [_checked(sequence[index], space, f"frame {index}") for index in shown]
-    arrays = [item.ravel() for item in items if isinstance(item, np.ndarray)]
-    scale = _scale(np.concatenate(arrays), space) if arrays else None
-    return _sheet(items, space, [f"t = {time:.2f}" for time in times[shown]], len(items), scale)
+    return _sheet(items, space, [f"t = {time:.2f}" for time in times[shown]], len(items))
 
 
 def _checked(item: Any, space: Space | None, name: str) -> Any:
@@ -96,34 +95,38 @@ def _checked(item: Any, space: Space | None, name: str) -> Any:
     return panels.heights(values.reshape(shape), space)
 
 
-def _scale(values: np.ndarray, space: Space | None) -> Colorizer:
+def _is_histogram(item: Any, space: Space | None) -> bool:
+    return isinstance(item, np.ndarray) and (space is not None or item.shape[2:] != (3,))
+
+
+def _at_unit_peak(values: np.ndarray) -> np.ndarray:
+    return values / (np.abs(values).max() or 1)
+
+
+def _scale(items: list[Any], space: Space | None) -> Colorizer:
+    """Return one colour scale for all the histograms."""
+    values = np.concatenate([[0], *(item.ravel() for item in items if _is_histogram(item, space))])
     return panels.signed_scale(values) if values.min() < 0 else panels.mass_scale(values, space)
 
 
-def _sheet(
-    items: list[Any],
-    space: Space | None,
-    titles: Sequence[str],
-    n_columns: int,
-    scale: Colorizer | None = None,
-) -> Figure:
+def _sheet(items: list[Any], space: Space | None, titles: Sequence[str], n_columns: int) -> Figure:
     n_rows, n_columns = math.ceil(len(items) / n_columns), min(n_columns, len(items))
     figure = blank(min(12, 5 * n_columns), 1)
     grid = [figure.add_subplot(n_rows, n_columns, 1 + index) for index in range(len(items))]
     clouds = [item.points for item in items if isinstance(item, Cloud)]
     if len({points.shape[1] for points in clouds}) > 1:
         raise InputError("the clouds differ in dimension; draw them apart")
-    view = dots.flat_view(*clouds) if clouds else None
+    view, scale = dots.flat_view(*clouds) if clouds else None, _scale(items, space)
     for axes, item in zip(grid, items, strict=True):
         if isinstance(item, Cloud):
             _draw_cloud(axes, item, view)
         elif isinstance(item, Gaussian):
             gaussians.draw(axes, item)
-        elif space is None and item.shape[2:] == (3,):
+        elif _is_histogram(item, space):
+            panels.draw(axes, item, scale, space)
+        else:
             axes.imshow(np.clip(item, 0, 1))
             axes.set_axis_off()
-        else:
-            panels.draw(axes, item, scale or _scale(item, space), space)
     _share_limits(
         [axes for axes, item in zip(grid, items, strict=True) if not isinstance(item, np.ndarray)]
     )

@@ -42,7 +42,8 @@ def draw(
         depths = side[..., 2].mean(axis=1)
         depths[len(corners) :] += mesh.edge_length
         order = np.argsort(depths)
-        axes.add_collection(PolyCollection(side[order, :, :2], color=colours[order], lw=0.5))
+        outlines: Any = side[order, :, :2]
+        axes.add_collection(PolyCollection(outlines, color=colours[order], lw=0.5))
     axes.autoscale_view()
     axes.set(xticks=[], yticks=[], aspect="equal", frame_on=False)
 
