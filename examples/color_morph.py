@@ -5,11 +5,11 @@ moves, and takes its colour along.
 """
 
 import numpy as np
-from matplotlib.figure import Figure
 
+from remblai import plot
 from remblai.apps import blend
 
-y, x = np.mgrid[-1:1:48j, -1:1:48j]
+y, x = np.mgrid[-1:1:64j, -1:1:64j]
 radius = np.hypot(x, y)
 shapes = [
     radius < 0.55,
@@ -22,8 +22,5 @@ inks = np.array(shapes)[..., None] * (1 - colours[:, None, None])  # Darkness, o
 
 cells = blend.barycenter(inks, blend.grid_weights(4, side=5)).masses
 
-figure = Figure(figsize=(5, 5), layout="constrained")
-for axes, cell in zip(figure.subplots(5, 5).flat, cells, strict=True):
-    axes.imshow(np.clip(1 - cell, 0, 1))
-    axes.set_axis_off()
+figure = plot.measures(*1 - cells, n_columns=5)
 figure.savefig("color_morph.png")

@@ -1,4 +1,4 @@
-"""A density that splits on its way.
+"""The path of a density.
 
 The Benamou–Brenier solver finds the path of least kinetic energy from a blob to a ring.
 """

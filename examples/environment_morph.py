@@ -20,7 +20,9 @@ def sky(sun_polar, sun_around, colour):
 
 
 noon, sunset = sky(0.6, 2.0, [0.5, 0.7, 1.0]), sky(1.4, 4.2, [0.9, 0.45, 0.2])
-maps = apps.morph.environments(noon, sunset, np.linspace(0, 1, 4))
+times = np.linspace(0, 1, 4)
+maps = apps.morph.environments(noon, sunset, times)
 
-figure = plot.frames(maps ** (1 / 2.2))
+titles = [f"t = {time:.2f}" for time in times]
+figure = plot.measures(*maps ** (1 / 2.2), titles=titles, n_columns=2)
 figure.savefig("environment_morph.png")

@@ -19,8 +19,9 @@ found = exact.barycenter([Cloud(points) for points in outlines])
 
 figure = Figure(figsize=(6, 5.5), layout="constrained")
 axes = figure.subplots()
-for points in outlines:
-    axes.plot(*points.T, ".")
-axes.scatter(*found.points.T, 900 * found.masses, "black")
+for index, points in enumerate(outlines):
+    axes.plot(*points.T, ".", label=f"outline {index}")
+axes.scatter(*found.points.T, 900 * found.masses, "black", label="barycenter")
+axes.legend()
 axes.set(aspect="equal", xticks=[], yticks=[])
 figure.savefig("exact_barycenter.png")

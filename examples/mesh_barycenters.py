@@ -1,28 +1,20 @@
 """Barycenters on a surface.
 
-A bump of mass travels over a curved sheet, along the surface, on the mesh's heat kernel.
+A bump of mass takes the shortest way along a wavy arch, where a straight path would leave it.
 """
 
 import numpy as np
-from matplotlib.figure import Figure
 from matplotlib.tri import Triangulation
 
-from remblai import Mesh, entropic
+from remblai import Mesh, entropic, plot
 
-x, y = np.mgrid[0:1:40j, 0:1:40j].reshape(2, -1)
-z = 0.15 * np.sin(2 * np.pi * x) * np.cos(np.pi * y)
-mesh = Mesh(np.c_[x, y, z], Triangulation(x, y).triangles)
-ends = [np.exp(-((x - at) ** 2 + (y - at) ** 2) / 0.015) * mesh.areas for at in (0.25, 0.75)]
-frames = entropic.barycenter(ends, np.linspace([1, 0], [0, 1], 4), space=mesh, sharpen=True).masses
+angle, radius = np.mgrid[0 : np.pi : 90j, 1:2:20j].reshape(2, -1)
+vertices = np.c_[radius * np.cos(angle), radius * np.sin(angle), 0.08 * np.sin(10 * angle)]
+mesh = Mesh(vertices, Triangulation(angle, radius).triangles)
+bumps = [np.exp(-12 * (angle - at) ** 2 - 16 * (radius - 1.5) ** 2) for at in (2.7, 0.45)]
 
-figure = Figure(figsize=(10, 2.8), layout="constrained")
-for axes, masses in zip(
-    figure.subplots(1, 4, subplot_kw={"projection": "3d"}), frames, strict=True
-):
-    surface = axes.plot_trisurf(x, y, z, triangles=mesh.faces, cmap="viridis")
-    surface.set_array((masses / mesh.areas)[mesh.faces].mean(axis=1))
-    surface.autoscale()
-    axes.set_box_aspect((1, 1, 0.3))
-    axes.view_init(50, -60)
-    axes.axis("off")
+weights = np.linspace([1, 0], [0, 1], 4)
+found = entropic.barycenter(mesh.areas * bumps, weights, space=mesh, sharpen=True)
+
+figure = plot.frames(found, space=mesh)
 figure.savefig("mesh_barycenters.png")

@@ -1,7 +1,7 @@
 """Sliced transport, whole and partial.
 
 Balanced transport spreads a cloud over all of the target. Partial transport takes only as many
-target points as the source has, and so ignores the far island.
+target points as the source has, and so ignores the far island. Colour follows each point.
 """
 
 import numpy as np
@@ -20,10 +20,10 @@ panels = {
     "partial": sliced.transport(source, target, partial=True),
 }
 
-figure = Figure(figsize=(12, 2.9), layout="constrained")
+figure = Figure(figsize=(12, 2.6), layout="constrained")
 colours = np.arctan2(*source.points.T)
 for axes, (title, cloud) in zip(figure.subplots(1, 3), panels.items(), strict=True):
     axes.scatter(*target.points.T, s=4, color="0.8")
-    axes.scatter(*cloud.points.T, s=2, c=colours, cmap="twilight")
+    axes.scatter(*cloud.points.T, s=2, c=colours, cmap="hsv")
     axes.set(title=title, aspect=1, xticks=[], yticks=[])
 figure.savefig("sliced_transport.png")

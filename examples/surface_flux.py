@@ -1,6 +1,7 @@
 """The earth mover's distance on a torus.
 
-Mass leaves the blue patch for the red one by the shortest ways along the surface.
+Mass leaves the blue patch for the red one by the shortest ways along the surface. The torus is
+seen from above and from below.
 """
 
 import numpy as np

@@ -1,14 +1,13 @@
 """PCA of images that move.
 
-In the tangent space, one component of a set of blobs is their position, and another their width.
-PCA of the pixels would need dozens, and its mean would be a smear.
+In the tangent space, the first component of a set of blobs is their position, and the second their
+width. PCA of the pixels would need many more, and its mean would be a smear.
 """
 
 import numpy as np
-from matplotlib.figure import Figure
 from sklearn.decomposition import PCA
 
-from remblai import tangent
+from remblai import plot, tangent
 
 rng = np.random.default_rng(0)
 y, x = np.indices((48, 48))
@@ -20,13 +19,10 @@ images = [
 reference = np.exp(-((x - 24) ** 2 + (y - 24) ** 2) / 300)
 pca = PCA(2).fit(tangent.embed(images, reference))
 
-figure = Figure(figsize=(10, 4.4), layout="constrained")
-for index, row in enumerate(figure.subplots(2, 5)):
-    scores = np.outer(np.linspace(-1.5, 1.5, 5), np.eye(2)[index]) * pca.explained_variance_**0.5
-    for axes, image in zip(
-        row, tangent.unembed(pca.inverse_transform(scores), reference), strict=True
-    ):
-        axes.imshow(image, cmap="magma")
-        axes.set(xticks=[], yticks=[])
-    row[0].set_ylabel(f"{pca.explained_variance_ratio_[index]:.1%} of the variance")
+steps = np.linspace(-1.5, 1.5, 5)
+scores = np.kron(np.diag(pca.explained_variance_**0.5), steps[:, None])
+modes = tangent.unembed(pca.inverse_transform(scores), reference)
+
+titles = [f"component {index}: {step:+g} σ" for index in (1, 2) for step in steps]
+figure = plot.measures(*modes, titles=titles, n_columns=5)
 figure.savefig("tangent_pca.png")
