@@ -17,8 +17,13 @@ default_role = "code"
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"
 autodoc_inherit_docstrings = False
+napoleon_use_param = False  # Else parameters that share a description each repeat it.
+napoleon_use_rtype = False
+napoleon_attr_annotations = False
 napoleon_custom_sections = [("Attributes", "params_style")]
 
 html_theme = "furo"
 html_title = "remblai"
+html_static_path = ["_static"]
+html_css_files = ["gallery.css"]
 html_copy_source = False

@@ -26,6 +26,8 @@ _BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 _OPTIONAL = "OpenEXR|dask|distributed|galsim|geomloss|jax|ot|ott|torch"
 _MISSING = re.compile(rf"(?:No module named '|MissingExtraError: .* needs )({_OPTIONAL})\b")
 _MOST_SECONDS = 300
+# An example stands in the first section whose pattern it matches.
+_SECTIONS = {"Learning": r"\b(learn|psf)\.\w+\(", "Graphics": r"\bapps\b", "Solvers": ""}
 
 
 def examples() -> list[Path]:
@@ -70,20 +72,31 @@ def run(path: Path) -> None:
                 shutil.copy(Path(folder, f"{path.stem}.png"), GALLERY)
 
 
-def write_pages(scripts: list[Path]) -> None:
-    """Write a page for each example, and one that shows all their pictures."""
-    index = "# Gallery\n\nEach picture is drawn by a short script in `examples/`.\n\n"
+def write_page(script: Path) -> str:
+    """Write an example's page, and return its card for the gallery."""
+    source, name = script.read_text("utf-8"), script.stem
+    module = ast.parse(source)
+    title, _, summary = (ast.get_docstring(module) or name).partition("\n")
+    title, body = title.rstrip("."), source.splitlines()[module.body[0].end_lineno :]
+    picture = f"![{title}]({name}.png)" if (GALLERY / f"{name}.png").exists() else ""
+    listing = "\n".join(body).strip()
+    page = f"# {title}\n{summary}\n\n{picture}\n\n"
+    page += f"```{{code-block}} python\n:caption: examples/{name}.py\n\n{listing}\n```\n"
+    (GALLERY / f"{name}.md").write_text(page, "utf-8")
+    return f"[{picture}{title}]({name}.md)\n\n"
+
+
+def write_index(scripts: list[Path]) -> None:
+    """Write the page that shows every example's picture, and links to its script."""
+    sections: dict[str, list[Path]] = {name: [] for name in _SECTIONS}
     for script in scripts:
-        source, name = script.read_text("utf-8"), script.stem
-        module = ast.parse(source)
-        title, _, summary = (ast.get_docstring(module) or name).partition("\n")
-        title, body = title.rstrip("."), source.splitlines()[module.body[0].end_lineno :]
-        picture = f"![{title}]({name}.png)" if (GALLERY / f"{name}.png").exists() else ""
-        listing = "\n".join(body).strip()
-        page = f"# {title}\n{summary}\n\n{picture}\n\n```python\n{listing}\n```\n"
-        (GALLERY / f"{name}.md").write_text(page, "utf-8")
-        index += f"## [{title}]({name}.md)\n\n{picture}\n\n"
-    (GALLERY / "index.md").write_text(index + "```{toctree}\n:hidden:\n:glob:\n\n*\n```\n", "utf-8")
+        sections[next(k for k, v in _SECTIONS.items() if re.search(v, code(script)))].append(script)
+    index = "# Gallery\n\nEach picture links to the short script that drew it.\n\n"
+    for name, members in sections.items():
+        cards, pages = "".join(map(write_page, members)), "\n".join(each.stem for each in members)
+        index += f"## {name}\n\n```{{container}} gallery\n{cards}```\n\n"
+        index += f"```{{toctree}}\n:hidden:\n\n{pages}\n```\n\n"
+    (GALLERY / "index.md").write_text(index, "utf-8")
 
 
 def build(app: Sphinx) -> None:
@@ -95,7 +108,7 @@ def build(app: Sphinx) -> None:
         pages = [page for page in [DOCS.parent / "README.md", *DOCS.glob("*.md")] if code(page)]
         with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
             list(pool.map(run, [*pages, *examples()]))
-    write_pages(examples())
+    write_index(examples())
 
 
 def setup(app: Sphinx) -> dict[str, Any]:

@@ -9,6 +9,8 @@ from types import ModuleType
 from typing import Any
 
 from sphinx.application import Sphinx
+from sphinx.util.typing import stringify_annotation
+from typer.main import get_command
 from typer.testing import CliRunner
 
 import remblai
@@ -16,6 +18,7 @@ from remblai import cli
 
 REFERENCE = Path(__file__).parents[1] / "generated" / "reference"
 
+_MEMBERS = "   :members:\n   :inherited-members:\n   :special-members: __call__\n"
 _PLAIN_SIGN = re.compile(r"(`+).*?\1|(\||(?<=[( ])\*(?=\w))")
 
 
@@ -44,20 +47,22 @@ def api_page(module: ModuleType) -> str:
     page = f"{name}\n{'=' * len(name)}\n\n.. automodule:: {name}\n\n"
     for member, value in public(module).items():
         if inspect.isclass(value):
-            page += f".. autoclass:: {member}\n   :members:\n\n"
+            page += f".. autoclass:: {member}\n{_MEMBERS}\n"
         elif callable(value):
             page += f".. autofunction:: {member}\n\n"
         elif not inspect.ismodule(value):
-            page += f".. py:data:: {member}\n\n"
+            page += f".. autodata:: {member}\n   :no-value:\n\n"
     return page
 
 
 def help_page() -> str:
     """Return what ``--help`` prints for every command."""
     page = "# Command options\n\n[Commands](../../commands.md) explains them, with examples.\n"
-    for command in cli.COMMANDS:
-        shown = CliRunner().invoke(cli.app, [command, "--help"], prog_name="remblai").output
-        page += f"\n## {command}\n\n```text\n{shown}```\n"
+    for name in cli.COMMANDS:
+        subcommands = getattr(get_command(cli.app).commands[name], "commands", ())
+        for words in [[name], *([name, subcommand] for subcommand in subcommands)]:
+            shown = CliRunner().invoke(cli.app, [*words, "--help"], prog_name="remblai").output
+            page += f"\n## {' '.join(words)}\n\n```text\n{shown}```\n"
     return page
 
 
@@ -79,14 +84,34 @@ def escape_signs(app: Sphinx, *arguments: Any) -> None:
         lines[index] = _PLAIN_SIGN.sub(lambda sign: f"\\{sign[2]}" if sign[2] else sign[0], line)
 
 
+def keep_colons(app: Sphinx, kind: str, *arguments: Any) -> None:
+    """Open a property with an empty comment, or Napoleon takes "words:" for its type."""
+    lines = arguments[-1]
+    if kind in ("property", "attribute") and lines and ":" in lines[0]:
+        lines[:0] = ["..", ""]
+
+
+def show_result(app: Sphinx, kind: str, name: str, value: Any, *arguments: Any) -> Any:
+    """Keep the type of a function's result, which links to its fields. Most others are `Any`."""
+    returned = getattr(value, "__annotations__", {}).get("return")
+    if kind not in ("function", "method") or returned in (None, Any):
+        return None
+    return arguments[1], stringify_annotation(returned, "smart")
+
+
 def skip_foreign(app: Sphinx, kind: str, name: str, member: Any, *_: Any) -> bool | None:
-    """Leave out the methods that scikit-learn adds to estimators."""
-    return True if name.endswith("_request") or name == "set_output" else None
+    """Leave out what classes get from scikit-learn and from Python itself."""
+    is_ours = (getattr(member, "__module__", None) or "").startswith("remblai")
+    is_foreign = inspect.isroutine(member) and not is_ours and not hasattr(member, "attrname")
+    is_bare_field = (member.__doc__ or "").startswith("Alias for field")
+    return True if is_foreign or is_bare_field or name.endswith("_request") else None
 
 
 def setup(app: Sphinx) -> dict[str, Any]:
     """Register with Sphinx."""
     app.connect("builder-inited", build)
     app.connect("autodoc-process-docstring", escape_signs, priority=100)
+    app.connect("autodoc-process-docstring", keep_colons, priority=100)
+    app.connect("autodoc-process-signature", show_result)
     app.connect("autodoc-skip-member", skip_foreign)
     return {"parallel_read_safe": True}
