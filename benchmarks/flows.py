@@ -74,7 +74,7 @@ def errors():
 def dynamic(size=128):
     source, target, truth = lumpy_pair(size)
     seconds, path = best_time(lambda: flow.benamou_brenier(source, target))
-    error = abs(path.cost / truth - 1)
+    error = abs(path.energy / truth - 1)
     rival, note = time_to_reach(rivals.benamou_brenier(source, target, 32), truth, max(error, 1e-3))
     case = f"`benamou_brenier` {size}² × 32"
     return Row(case, seconds, {"NumPy": rival}, f"error {error:.3%}; NumPy: {note}")

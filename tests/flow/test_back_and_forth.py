@@ -46,6 +46,27 @@ def test_the_cost_is_just_under_the_exact_one(grid):
     assert (u.reshape(-1, 1) + v.ravel() - costs).max() < 1e-8
 
 
+@pytest.mark.parametrize("periodic", [True, (True, False), (False, True)])
+@pytest.mark.parametrize("seed", range(3))
+def test_on_a_torus_the_cost_is_just_under_the_exact_one(periodic, seed):
+    grid, rng = Grid((24, 19), (1, 0.8), periodic=periodic), np.random.default_rng(seed)
+    bumps = [blob(grid.shape, (12, 9), width) for width in (1.5, 2, 2.5, 3)]
+    rolled = [np.roll(bump, rng.integers(24, size=2), (0, 1)) for bump in bumps]
+    ends = sum(rolled[:2]), sum(rolled[2:])
+    truth = exact.transport(*ends, space=grid).cost
+    assert truth - 0.5 < flow.back_and_forth(*ends, space=grid).cost <= truth
+
+
+def test_a_ring_is_crossed_the_short_way():
+    source = blob((64,), 12, 2.5)
+    result = flow.back_and_forth(source, np.roll(source, -16), space=Grid(64, periodic=True))
+    assert result.distance == pytest.approx(16, rel=1e-3)
+    assert round(result.map[12, 0]) == -4
+    middle = np.roll(result.carry(source, 0.5), 28)
+    assert middle[26:39].sum() > 0.98
+    assert centre_and_widths(middle)[0] == pytest.approx(32, abs=0.06)
+
+
 def test_a_large_image_shifted_by_six():
     image = np.pad(np.random.default_rng(0).random((279, 279)), 10).astype(np.float32)
     result = flow.back_and_forth(image, np.roll(image, 6, axis=0))
@@ -96,8 +117,8 @@ def test_results_do_not_depend_on_the_threads(monkeypatch):
 
 
 def test_limits_are_named():
-    with pytest.raises(InputError, match="periodic"):
-        flow.back_and_forth([1, 2], [2, 1], space=Grid(2, periodic=True))
+    with pytest.raises(InputError, match="time must be"):
+        flow.back_and_forth([1, 2], [2, 1]).carry([1, 2], 1.5)
     with pytest.raises(ConvergenceError, match="max_iter"):
         flow.back_and_forth(np.eye(16), np.ones((16, 16)), max_iter=1)
 

@@ -6,6 +6,7 @@ on the other. We add momentum and start from coarser grids.
 """
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,10 @@ from remblai._core import checks
 from remblai._core.errors import ConvergenceError, InputError
 from remblai._core.progress import Progress, progress
 from remblai._core.threads import serial_blas
-from remblai.flow._convex_pairs import Level, Pair, half_squares
+from remblai.flow._convex_pairs import Level, Pair
+from remblai.flow._geometry import Geometry
 from remblai.flow._levels import coarsened, pyramid, refined
 from remblai.flow._problem import check_size, checked_problem
-from remblai.flow._pushforward import pushforward
 from remblai.results import Convergence, Result
 from remblai.spaces.grid import Grid
 from remblai.spaces.resolve import histogram_space
@@ -37,6 +38,7 @@ class MongeMap(Result):
         W₂², as the dual value. It does not exceed the exact cost between the cells' centres.
     map, inverse_map
         Where each cell of the source goes, and where each of the target comes from: (*shape, d).
+        On a periodic axis the points run past the ends.
     potentials
         The dual variables of the source and of the target.
     convergence
@@ -57,6 +59,10 @@ class MongeMap(Result):
         """W₂, the root of `cost`."""
         return self.cost**0.5
 
+    @cached_property
+    def _geometry(self) -> Geometry:
+        return Geometry(self.space)
+
     def carry(self, masses: Any, time: float = 1.0, *, backward: bool = False) -> np.ndarray:
         """Move `masses` on the grid a share `time` of the way along `map`, or `inverse_map`.
 
@@ -66,9 +72,8 @@ class MongeMap(Result):
         histogram_space(self.space, values.shape, "masses")
         if not 0 <= time <= 1:
             raise InputError(f"time must be from 0 to 1, not {time!r}")
-        potential = (1 - time) * half_squares(self.space) + time * self._convex[backward]
-        shaped, weights = values.reshape(self.space.shape), np.square(self.space.spacing).tolist()
-        moved = pushforward(shaped.astype(float, copy=False), potential, weights)
+        potential = (1 - time) * self._geometry.identity + time * self._convex[backward]
+        moved = self._geometry.pushed(np.asarray(values, float).reshape(potential.shape), potential)
         if values.min() >= 0:
             np.maximum(moved, 0, out=moved)  # Running sums leave rounding of either sign.
         return moved.astype(values.dtype, copy=False).reshape(values.shape)
@@ -79,8 +84,8 @@ def back_and_forth(
 ) -> MongeMap:
     """Return the unblurred quadratic cost and the optimal map between two densities on a grid.
 
-    Time and memory are linear in the cells. Mass is taken as spread over each cell; for isolated
-    spikes use `exact.transport`.
+    Time and memory are linear in the cells. Mass is taken as spread over each cell; for the map
+    between isolated spikes use `exact.transport`.
 
     Examples
     --------
@@ -92,15 +97,13 @@ def back_and_forth(
     """
     source, target, grid, dtype = checked_problem(source, target, space, (Grid,))
     tol, max_iter = checks.positive(tol, "tol"), checks.whole_number(max_iter, "max_iter")
-    check_size(grid, _MOST_CELLS, "back_and_forth")
-    if any(grid.periodic):
-        raise InputError("back_and_forth takes no periodic axes; use benamou_brenier for those")
+    check_size(grid, _MOST_CELLS >> sum(grid.periodic), "back_and_forth")
 
     bends = None
     with progress("Back and forth") as bar, serial_blas():
-        for coarse in pyramid(grid, 8):
+        for coarse in pyramid(grid):
             level = Level(coarse, coarsened(source, coarse.shape), coarsened(target, coarse.shape))
-            starts = [level.affine()]
+            starts = [level.identity, level.affine()] if any(grid.periodic) else [level.affine()]
             if bends is not None:
                 starts.append(level.identity + refined(bends, coarse.shape, coarse.periodic))
             start = max((level.pair(0, start) for start in starts), key=lambda pair: pair.value)

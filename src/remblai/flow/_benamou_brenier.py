@@ -14,6 +14,7 @@ from remblai._core import checks
 from remblai._core.errors import ConvergenceError
 from remblai._core.progress import Progress, progress
 from remblai._numerics.poisson import GridPoisson
+from remblai.flow._back_and_forth import back_and_forth
 from remblai.flow._levels import coarsened, pyramid, refined
 from remblai.flow._problem import check_size, checked_problem
 from remblai.flow._space_time import Path, SpaceTime
@@ -23,6 +24,7 @@ from remblai.spaces.grid import Grid
 _MOST_VALUES = 2**29
 _LEAST_COARSE_STEPS = 8
 _ROUNDING = 1e-9
+_LEAST_DUAL = 1e-4  # In squared cells. Shorter moves are lost in the rounding of convex potentials.
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -32,16 +34,19 @@ class DensityPath(Result):
     Attributes
     ----------
     cost
-        The kinetic energy ∫∫ f |v|², which is W₂².
+        W₂²: `energy`, or the dual value of `back_and_forth` if that is less.
+    energy
+        The path's own ∫∫ f |v|². It exceeds `cost` where features are only a cell or two wide.
     frames
         Unit masses at `times`, shaped (n_steps + 1, *shape), from the source to the target.
     velocity
         One vector for each cell of each frame, and zero where it is empty.
     convergence
-        Its error is the squared distance to a fixed point of the iteration, as a share of `cost`.
+        Its error is the squared distance to a fixed point of the iteration, as a share of `energy`.
     """
 
     cost: float
+    energy: float
     frames: np.ndarray
     velocity: np.ndarray
     convergence: Convergence
@@ -89,26 +94,18 @@ def benamou_brenier(
     most = _MOST_VALUES // ((n_steps + 1) * (4 * grid.ndim + 8))
     check_size(grid, most, f"{n_steps} steps", "lower n_steps, or use back_and_forth")
 
-    path, convergence = _cross_fade(grid, source, target, n_steps), Convergence(True, 0, 0.0)
-    if np.abs(target - source).sum() > _ROUNDING:
-        levels = pyramid(grid, 8)
-        with progress("Dynamic transport") as bar:
-            for depth, level in zip(range(len(levels) - 1, -1, -1), levels, strict=True):
-                count = max(n_steps >> depth, min(n_steps, _LEAST_COARSE_STEPS))
-                first, last = (coarsened(masses, level.shape) for masses in (source, target))
-                start = _cross_fade(level, first, last, count)
-                if level is not levels[0]:
-                    start = _carried_over(path, start, level)
-                # Coarse steps are cheap, and settle what fine ones are slow to.
-                strictness = 4.0 ** min(depth, 2)
-                path, convergence = _relax(level, start, tol / strictness, max_iter, bar)
+    with progress("Dynamic transport") as bar:
+        path, convergence = _coarse_to_fine(grid, source, target, n_steps, tol, max_iter, bar)
+    # A grid drags on features that it does not resolve. That adds to the energy, not to the dual.
+    cost = path.cost
+    if cost > _LEAST_DUAL * min(grid.spacing) ** 2:
+        cost = min(cost, back_and_forth(source, target, space=grid).cost)
 
-    frames = path.masses / path.masses.sum(
-        axis=tuple(range(1, grid.ndim + 1)), keepdims=True, dtype=float
-    )
+    totals = path.masses.sum(axis=tuple(range(1, grid.ndim + 1)), keepdims=True, dtype=float)
+    frames = (path.masses / totals).astype(dtype, copy=False)
     frames[0], frames[-1] = source, target
     velocity = _velocity(grid, path.potential, dtype) * (frames > 0)[..., None]
-    result = DensityPath(path.cost, frames.astype(dtype, copy=False), velocity, convergence, grid)
+    result = DensityPath(cost, path.cost, frames, velocity, convergence, grid)
     if not convergence.converged:
         raise ConvergenceError(
             f"the error is {convergence.error:.2g} after {max_iter} iterations, above tol = "
@@ -116,6 +113,27 @@ def benamou_brenier(
             result,
         )
     return result
+
+
+def _coarse_to_fine(
+    grid: Grid,
+    source: np.ndarray,
+    target: np.ndarray,
+    n_steps: int,
+    tol: float,
+    max_iter: int,
+    bar: Progress,
+) -> tuple[Path, Convergence]:
+    path = None
+    for depth, level in reversed(list(enumerate(pyramid(grid)[::-1]))):
+        count = max(n_steps >> depth, min(n_steps, _LEAST_COARSE_STEPS))
+        first, last = (coarsened(masses, level.shape) for masses in (source, target))
+        start = _cross_fade(level, first, last, count)
+        start = start if path is None else _carried_over(path, start, level)
+        # Coarse steps are cheap, and settle what fine ones are slow to.
+        path, convergence = _relax(level, start, tol / 4.0 ** min(depth, 2), max_iter, bar)
+    assert path is not None
+    return path, convergence
 
 
 def _cross_fade(grid: Grid, source: np.ndarray, target: np.ndarray, n_steps: int) -> Path:
@@ -132,7 +150,7 @@ def _cross_fade(grid: Grid, source: np.ndarray, target: np.ndarray, n_steps: int
 
 def _carried_over(coarse: Path, fade: Path, grid: Grid) -> Path:
     """Return a `coarse` path on the finer grid of a cross-`fade`, between that one's ends."""
-    if coarse.cost < fade.cost / 4:  # The coarse grid did not see the difference.
+    if coarse.cost < fade.cost / 4 or _is_still(fade):  # The coarse grid did not see the change.
         return fade
     places = np.linspace(0, len(coarse.masses) - 1, len(fade.masses))
     nearness = np.maximum(1 - np.abs(places[:, None] - np.arange(len(coarse.masses))), 0)
@@ -144,11 +162,15 @@ def _carried_over(coarse: Path, fade: Path, grid: Grid) -> Path:
     return Path(masses, refined(coarse.potential, fade.potential.shape, periodic), coarse.cost)
 
 
+def _is_still(path: Path) -> bool:
+    return bool(np.abs(path.masses[-1] - path.masses[0]).sum() <= _ROUNDING)
+
+
 def _relax(
     grid: Grid, path: Path, tol: float, max_iter: int, bar: Progress
 ) -> tuple[Path, Convergence]:
     """Iterate until the error is within `tol`."""
-    if np.abs(path.masses[-1] - path.masses[0]).sum() <= _ROUNDING:
+    if _is_still(path):
         return path, Convergence(True, 0, 0.0)
     # The potential grows with the grid, but its differences in space and in time do not.
     growth = max(*grid.shape, grid.diameter * len(path.potential) / math.sqrt(path.cost))
@@ -172,12 +194,9 @@ def _velocity(grid: Grid, potential: np.ndarray, dtype: Any) -> np.ndarray:
     padded = np.concatenate([potential[:1], potential, potential[-1:]])
     at_frames = (padded[1:] + padded[:-1]) / 2
     velocity = np.empty((*at_frames.shape, grid.ndim), dtype)
-    for axis, (n, step, wraps) in enumerate(
-        zip(grid.shape, grid.spacing, grid.periodic, strict=True)
-    ):
-        ahead, behind = (
-            at_frames.take(np.arange(n) + k, axis + 1, mode="wrap" if wraps else "clip")
-            for k in (1, -1)
-        )
+    for axis, step in enumerate(grid.spacing):
+        mode: Any = "wrap" if grid.periodic[axis] else "clip"
+        cells = np.arange(grid.shape[axis])
+        ahead, behind = (at_frames.take(cells + k, axis + 1, mode=mode) for k in (1, -1))
         velocity[..., axis] = (ahead - behind) / (2 * step)
     return velocity

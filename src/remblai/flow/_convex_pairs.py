@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from remblai._numerics.poisson import GridPoisson
-from remblai.flow._legendre import legendre
-from remblai.flow._pushforward import pushforward
+from remblai.flow._geometry import Geometry
 from remblai.spaces.grid import Grid
 
 
@@ -17,23 +16,21 @@ class Pair(NamedTuple):
     value: float
 
 
-class Level:
+class Level(Geometry):
     """The problem on one grid. Side 0 is the source and side 1 the target."""
 
     def __init__(self, grid: Grid, source: np.ndarray, target: np.ndarray) -> None:
-        self.grid, self.masses = grid, (source, target)
-        self.weights = [step**2 for step in grid.spacing]
+        super().__init__(grid)
+        self.masses, self._moments = (source, target), [_moments(m, grid) for m in (source, target)]
         self.poisson = GridPoisson(grid.shape, grid.spacing, grid.periodic)
-        self._axes = np.ix_(*Grid(grid.shape, grid.spacing).axes)
-        self.identity = half_squares(grid)
-        self._moments = [_moments(masses, grid) for masses in self.masses]
 
     def affine(self) -> np.ndarray:
         """Return the source's potential that would be optimal between two Gaussians."""
         (start, spread), (end, wanted) = self._moments
+        axes = np.ix_(*Grid(self.grid.shape, self.grid.spacing).axes)
         root = _root(spread)
         stretch = np.linalg.solve(root, np.linalg.solve(root, _root(root @ wanted @ root)).T)
-        offsets = [x - centre for x, centre in zip(self._axes, start, strict=True)]
+        offsets = [x - centre for x, centre in zip(axes, start, strict=True)]
         terms = (
             offsets[i] * (stretch[i, j] / 2 * offsets[j] + (end[i] if i == j else 0))
             for i, j in np.ndindex(stretch.shape)
@@ -43,35 +40,21 @@ class Level:
     def worth(self, value: float) -> float:
         """Return the scale for gains in a dual `value`: what a translation leaves unexplained."""
         cell = min(self.weights)
-        shift = self._moments[1][0] - self._moments[0][0]
+        shift = (self._moments[1][0] - self._moments[0][0]) * np.logical_not(self.grid.periodic)
         return max(value - float(shift @ shift) / 2, min(value, cell), 1e-6 * cell)
 
     def pair(self, side: int, potential: np.ndarray) -> Pair:
         """Return the convex hull of one side's `potential`, with its partner."""
-        partner = legendre(potential, self.weights)
-        potentials = (legendre(partner, self.weights), partner)[:: -1 if side else 1]
+        partner = self.conjugate(potential)
+        potentials = (self.conjugate(partner), partner)[:: -1 if side else 1]
         terms = zip(potentials, self.masses, strict=True)
         return Pair(potentials, sum(float(np.vdot(self.identity - f, m)) for f, m in terms))
 
     def excess(self, side: int, pair: Pair) -> np.ndarray:
         """Return the mass that the other side sends to each cell, less what belongs there."""
-        arrivals = pushforward(self.masses[1 - side], pair.potentials[1 - side], self.weights)
+        arrivals = self.pushed(self.masses[1 - side], pair.potentials[1 - side])
         arrivals -= self.masses[side]
         return arrivals
-
-    def destinations(self, potential: np.ndarray) -> np.ndarray:
-        """Return the gradient of a potential, as points of the grid."""
-        points = np.zeros((*potential.shape, potential.ndim)) + self.grid.origin
-        for axis, (n, step) in enumerate(zip(self.grid.shape, self.grid.spacing, strict=True)):
-            if n > 1:
-                slopes = np.gradient(potential, step, axis=axis, edge_order=2 if n > 2 else 1)
-                points[..., axis] += np.clip(slopes, 0, (n - 1) * step)
-        return points
-
-
-def half_squares(grid: Grid) -> np.ndarray:
-    """Return |x|² / 2 from the first cell: the potential that moves nothing."""
-    return np.asarray(sum(axis**2 / 2 for axis in np.ix_(*Grid(grid.shape, grid.spacing).axes)))
 
 
 def _moments(masses: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.ndarray]:

@@ -101,9 +101,8 @@ def _advance_cells(
         centre = load_some(potential, at, n, 0)
         for k in range(n_neighbours):
             slot = cells.momentum + (side * n_neighbours + k) * n_columns
-            slope = (load_some(potential, at + stencil.offsets[k], n, 0) - centre) * stencil.slopes[
-                k
-            ]
+            neighbour = load_some(potential, at + stencil.offsets[k], n, 0)
+            slope = (neighbour - centre) * stencil.slopes[k]
             momentum = load_some(state.momenta, slot, n, 0)
             velocity = momentum * lost
             change = slope - velocity

@@ -6,13 +6,15 @@ import numpy as np
 
 from remblai.spaces.grid import Grid
 
+_FEWEST_CELLS = 8
 
-def pyramid(grid: Grid, least: int) -> list[Grid]:
-    """Return grids over the same box, coarsest first. No axis is halved to under `least` cells."""
+
+def pyramid(grid: Grid) -> list[Grid]:
+    """Return grids over the same box, coarsest first. Short axes are not halved."""
     levels = [grid]
     while True:
         last = levels[-1]
-        shape = tuple((n + 1) // 2 if n >= 2 * least - 1 else n for n in last.shape)
+        shape = tuple((n + 1) // 2 if n >= 2 * _FEWEST_CELLS - 1 else n for n in last.shape)
         if shape == last.shape:
             return levels[::-1]
         spacing = np.multiply(grid.spacing, grid.shape) / shape
@@ -33,9 +35,8 @@ def coarsened(masses: np.ndarray, shape: Sequence[int]) -> np.ndarray:
         ends = np.concatenate([first, np.minimum(first + 1, count - 1)]), np.tile(cells, 2)
         gather = csr_array((np.concatenate([share, 1 - share]), ends), shape=(count, n))
         lines = np.moveaxis(masses, axis, 0)
-        masses = np.moveaxis(
-            (gather @ lines.reshape(n, -1)).reshape(count, *lines.shape[1:]), 0, axis
-        )
+        gathered = (gather @ lines.reshape(n, -1)).reshape(count, *lines.shape[1:])
+        masses = np.moveaxis(gathered, 0, axis)
     return np.ascontiguousarray(masses)
 
 
@@ -47,8 +48,7 @@ def refined(values: np.ndarray, shape: Sequence[int], periodic: Sequence[bool]) 
         places = (np.arange(count) + 0.5) * (n / count) - 0.5
         middle = np.rint(places if wraps else np.clip(places, 1, n - 2)).astype(int)
         before, at, after = (values.take(middle + k, axis, mode="wrap") for k in (-1, 0, 1))
-        offsets = (
-            (places - middle).astype(values.dtype).reshape(-1, *[1] * (values.ndim - axis - 1))
-        )
+        offsets = (places - middle).astype(values.dtype)
+        offsets = offsets.reshape(-1, *[1] * (values.ndim - axis - 1))
         values = at + offsets / 2 * (after - before + offsets * (after + before - 2 * at))
     return values

@@ -45,9 +45,10 @@ def histograms(source: Any, target: Any, times: Any, *, space: Grid | None = Non
     """
     source, target = checks.masses(source, "source"), checks.masses(target, "target")
     grid = histogram_space(space, source.shape, "source")
-    if grid.size <= _MOST_FOR_PARTICLES or grid.ndim == 1 or source.shape != target.shape:
-        return lagrangian.interpolate(source, target, times, space=grid)
-    return _along_map(source, target, times, grid)
+    is_large = isinstance(grid, Grid) and grid.ndim > 1 and grid.size > _MOST_FOR_PARTICLES
+    if is_large and source.shape == target.shape:
+        return _along_map(source, target, times, grid)
+    return lagrangian.interpolate(source, target, times, space=grid)
 
 
 def _along_map(source: np.ndarray, target: np.ndarray, times: Any, grid: Grid) -> np.ndarray:
