@@ -45,3 +45,12 @@ def test_a_large_picture_is_binned_without_moving_its_ink():
 def test_bad_images_are_named(image, message):
     with pytest.raises(InputError, match=message):
         dots(image, 10)
+
+
+def test_no_dot_lies_on_blank_paper():
+    page = np.ones((30, 60))
+    page[3:27, 2::9] = 0
+    page[::4] = 1
+    points = dots(page, 100).points
+    distances = np.abs(points[:, None] - np.argwhere(page == 0)).max(axis=2)
+    assert distances.min(axis=1).max() <= 0.5 + 1e-9

@@ -44,9 +44,8 @@ class Stipple(Result):
         """Return the drawing as shades from 0 to 1. By default it is wide enough for round dots."""
         rows, columns = self.shape
         if width is None:
-            zoom = min(
-                max(1, _DRAWN_RADIUS / self.radius), math.sqrt(0.9 * _MOST_DRAWN / (rows * columns))
-            )
+            most = math.sqrt(0.9 * _MOST_DRAWN / (rows * columns))
+            zoom = min(max(1, _DRAWN_RADIUS / self.radius), most)
             width = max(round(zoom * columns), 1)
         canvas = np.full((*drawn_shape(self.shape, width), 1), not self.light, np.float32)
         zoom = width / columns
@@ -91,13 +90,26 @@ def dots(
     space = Grid(coarse.shape, spacing.tolist(), ((spacing - 1) / 2).tolist())
     cells = quantize(coarse, n_dots, space=space, equal_masses=True, rng=rng)
     return Stipple(
-        cells.sites,
+        _onto_ink(cells.sites, coarse, space),
         size * math.sqrt(coarse.sum() / (math.pi * n_dots)),
         (ink.shape[0], ink.shape[1]),
         bool(light),
         float(np.abs(cells.cell_masses * n_dots - 1).max()),
         cells.convergence,
     )
+
+
+def _onto_ink(points: np.ndarray, ink: np.ndarray, space: Grid) -> np.ndarray:
+    """Move dots off blank paper, where the centroid of a cell that spans two strokes would lie."""
+    places = (points - space.origin) / space.spacing
+    pixels = np.rint(places).astype(np.intp).clip(0, np.subtract(ink.shape, 1)).T
+    if ink[*pixels].all():
+        return points
+    from scipy.ndimage import distance_transform_edt
+
+    inked = distance_transform_edt(ink == 0, return_distances=False, return_indices=True)
+    nearest = inked[:, *pixels].T
+    return space.origin + places.clip(nearest - 0.5, nearest + 0.5) * space.spacing
 
 
 def _binned(ink: np.ndarray, block: int) -> np.ndarray:
