@@ -48,3 +48,16 @@ def test_an_adaptive_weight_that_collapses_is_refused():
 def test_an_empty_image_is_named(cube):
     with pytest.raises(InputError, match="image 1 has no source"):
         psf.moments([cube[0], 0 * cube[0]])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_adaptive_weight_is_twice_the_covariance_under_itself(cube, seed):
+    rng = np.random.default_rng(seed)
+    image = np.roll(cube[9 * seed], rng.integers(-12, 12, 2), (0, 1))[:, 2:]
+    image = image + rng.normal(0, 0.03 * image.max(), image.shape)
+    found = psf.moments(image)
+    covariance = found.size / 2 * np.array([[1 - found.e1, found.e2], [found.e2, 1 + found.e1]])
+    offsets = np.indices(image.shape).reshape(2, -1).T - found.centre
+    light = image.ravel() * np.exp(-np.vecdot(offsets @ np.linalg.inv(covariance), offsets) / 2)
+    np.testing.assert_allclose(light @ offsets / light.sum(), 0, atol=1e-7)
+    np.testing.assert_allclose(2 * offsets.T * light @ offsets / light.sum(), covariance, atol=1e-7)

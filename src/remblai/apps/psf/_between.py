@@ -7,7 +7,8 @@ with the wavelength. Whether a cube is of that kind is judged on planes that are
 
 import numpy as np
 
-from remblai.apps.psf import _moments, _sampling
+from remblai.apps.psf import _sampling
+from remblai.apps.psf._adaptive import adaptive
 from remblai.apps.psf._bases import spline_matrix
 
 _MOST_JUDGED = 9
@@ -21,7 +22,7 @@ def interpolate(
     """Return the PSF at `nodes`, which include `wavelengths`, given its transport model there."""
     guide = transported
     if len(planes) > 2 and np.diff(np.log(wavelengths)).max() > _WIDE_GAP:
-        centre = _moments.adaptive(planes.mean(axis=0)[None])[0][0]
+        centre = adaptive(planes.mean(axis=0)[None])[0][0]
         if np.isfinite(centre).all() and _dilation_helps(planes, wavelengths, centre):
             guide = _dilated(planes, wavelengths, nodes, centre)
     return _through(planes, wavelengths, nodes, guide)

@@ -7,7 +7,8 @@ import numpy as np
 
 from remblai._core.errors import InputError
 from remblai._core.threads import parallel_map, serial_blas, spans
-from remblai.apps.psf import _moments, _sampling, _stamps
+from remblai.apps.psf import _sampling, _stamps
+from remblai.apps.psf._adaptive import adaptive
 from remblai.apps.psf._light import Flux
 from remblai.apps.psf._model import ChromaticPSF, mix
 from remblai.apps.psf._stamps import CHUNK, Stamps
@@ -90,7 +91,7 @@ def match_stars(
     typical = _sampling.binned(
         mix(planes, shares.mean(axis=0), terms.mean(axis=0)), model.subpixels
     )
-    offsets = sighting.centres - _moments.adaptive(typical[None])[0]
+    offsets = sighting.centres - adaptive(typical[None])[0]
     offsets[~sighting.found] = 0
     with serial_blas():
         placed = place(stamps, planes, shares, terms, offsets, sighting.found * 0.5, 6)

@@ -8,6 +8,7 @@ from remblai._core import checks
 from remblai._core.errors import InputError
 from remblai._core.threads import spans
 from remblai.apps.psf import _moments
+from remblai.apps.psf._adaptive import adaptive
 from remblai.apps.psf._bases import checked_positions
 
 MOST_VALUES = 2**27
@@ -116,7 +117,7 @@ def look(stamps: Stamps) -> Sighting:
     masked = np.ma.array(stamps.pixels[sample], mask=stamps.weights[sample] == 0)
     typical = np.ma.median(masked, axis=0).filled(0)
     _check_sky(typical)
-    (centre,), (spread,) = _moments.adaptive(typical[None])
+    (centre,), (spread,) = adaptive(typical[None])
     if not np.isfinite(spread).all():
         raise InputError("the stamps show no star in common; centre one on each, less the sky")
     width = float(np.sqrt(max(np.trace(spread) / 2, 0.25)))
