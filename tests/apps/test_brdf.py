@@ -37,7 +37,7 @@ def test_a_highlight_widens_where_a_blend_shows_two():
     ends = [brdf.from_function(glossy(width), SMALL) for width in (0.03, 0.13)]
     first, nearly_first, middle = brdf.interpolate(*ends, [0, 1e-8, 0.5])
     assert first is ends[0]
-    np.testing.assert_allclose(nearly_first.filled(), first.filled(), rtol=1e-3, atol=1e-5)
+    np.testing.assert_allclose(nearly_first.filled, first.filled, rtol=1e-3, atol=1e-5)
     expected = reflected(glossy(0.08))
     assert np.abs(reflected(middle) - expected).sum() < 0.08 * expected.sum()
     assert np.abs(sum(map(reflected, ends)) / 2 - expected).sum() > 0.6 * expected.sum()
@@ -90,7 +90,7 @@ def test_merl_files_have_the_published_layout(tmp_path):
     )
     material = brdf.read_merl(path)
     assert np.abs(material.table - table).max() < 1e-15
-    assert material.filled().min() >= 0
+    assert material.filled.min() >= 0
     path.write_bytes(raw[:-8])
     with pytest.raises(InputError, match="cut short"):
         brdf.read_merl(path)

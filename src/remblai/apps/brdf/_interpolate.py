@@ -60,7 +60,7 @@ def interpolate(
 
     tabulator = _slices.Tabulator(shape, reciprocal)
     rebuilt = [tabulator.entries(slices) for slices in sliced]
-    details = [end.filled()[tabulator.above] - r for end, r in zip(ends, rebuilt, strict=True)]
+    details = [end.filled[tabulator.above] - r for end, r in zip(ends, rebuilt, strict=True)]
 
     def material(index: int) -> BRDF:
         time = float(times[index])

@@ -6,6 +6,7 @@ and φd = (k / l) π. Reciprocity gives the other half of φd; without it the ta
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -64,8 +65,9 @@ class BRDF(Result):
             values = (values + self(outgoing, incoming)) / 2
         return from_entries(above, values, reciprocal)
 
+    @cached_property
     def filled(self) -> np.ndarray:
-        """Return the table in float32, with no unmeasured entries."""
+        """The table in float32, with no unmeasured entries."""
         values = self.table.astype(np.float32)
         for column in range(values.shape[1]):
             entries = values[:, column]
@@ -85,7 +87,7 @@ class BRDF(Result):
             difference / (np.pi / 2) * n_difference,
             around / (np.pi * (2 - self.reciprocal)) * n_around,
         ]
-        values = lookup(self.filled(), np.stack(cells), (False, False, True))
+        values = lookup(self.filled, np.stack(cells), (False, False, True))
         return values * (np.minimum(incoming[..., 2:], outgoing[..., 2:]) >= 0)
 
     def render(self, light: Any = (-0.5, 0.5, 1.0), size: int = 256) -> np.ndarray:

@@ -1,5 +1,6 @@
 """A smooth function of colour, held at the nodes of a cubic lattice and fitted to samples."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -44,20 +45,25 @@ def fitted(colours: np.ndarray, values: np.ndarray) -> Lattice:
     nodes = np.broadcast_to(values.mean(axis=1), (2, 2, 2, 3))
     missed = np.ones((4, colours.shape[1]), np.float32)  # The last row counts the samples.
     for side in _SIDES:
-        nodes = _along_each_axis(_tents(side, len(nodes), 1), nodes).astype(np.float32, order="C")
+        nodes = _under_tents(nodes, side, 1)
         missed[:3] = values - Lattice(nodes, box).at(colours)
-        sums = _along_each_axis(_tents(side, side, 2) / 2, scattered(missed, colours, box, side))
+        sums = _under_tents(scattered(missed, colours, box, side).astype(np.float32), side, 2)
         nodes += sums[..., :3] / (sums[..., 3:] + _PRIOR)
     return Lattice(nodes, box)
 
 
-def _tents(n_places: int, n_nodes: int, width: float) -> np.ndarray:
-    """Return the height of a tent on each node, at evenly spaced places."""
+def _under_tents(nodes: np.ndarray, side: int, width: int) -> np.ndarray:
+    """Average nodes under a tent at each node of a new lattice, by products that move no axis."""
+    count, channels = nodes.shape[-2:]
+    nodes = nodes.reshape(count**2, -1) @ _tents(side, count, width, channels).T
+    matrix = _tents(side, count, width, 1)
+    nodes = matrix @ nodes.reshape(count, count, -1)
+    return (matrix @ nodes.reshape(count, -1)).reshape(side, side, side, channels)
+
+
+@cache
+def _tents(n_places: int, n_nodes: int, width: int, channels: int) -> np.ndarray:
+    """Return the height of a tent on each node, at evenly spaced places, channel by channel."""
     distances = np.subtract.outer(np.linspace(0, n_nodes - 1, n_places), np.arange(n_nodes))
-    return np.maximum(1 - np.abs(distances) / width, 0)
-
-
-def _along_each_axis(matrix: np.ndarray, nodes: np.ndarray) -> np.ndarray:
-    for _ in range(3):
-        nodes = np.tensordot(matrix, nodes, (1, 2))
-    return nodes
+    heights = np.maximum(1 - np.abs(distances) / width, 0) / width
+    return np.kron(heights, np.eye(channels)).astype(np.float32)
