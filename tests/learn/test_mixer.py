@@ -43,3 +43,26 @@ def test_a_corner_of_the_simplex_gives_back_its_atom():
 def test_any_array_library_gives_the_compiled_gradients():
     for portable, compiled in zip(gradients(xp=array_api_strict), gradients(), strict=True):
         np.testing.assert_allclose(np.from_dlpack(portable), compiled, rtol=0, atol=1e-10)
+
+
+def rough_and_exact_gradients(atoms, space, blur):
+    probe = np.random.default_rng(2).standard_normal(atoms.shape[1])
+    kernel = make_kernel(space, blur, atoms)
+    return [
+        Mixer(kernel, Recipe(20, momentum=-0.4, rough=rough)).differentiate(
+            atoms, WEIGHTS, lambda _, masses: (masses @ probe, probe + 0 * masses)
+        )
+        for rough in (True, False)
+    ]
+
+
+def test_a_rough_loop_keeps_five_digits_and_the_type():
+    for rough, exact in zip(*rough_and_exact_gradients(ATOMS, Grid((6, 7)), 1.1), strict=True):
+        assert rough.dtype == np.float64
+        assert 0 < abs(rough - exact).max() < 1e-5 * abs(exact).max()
+
+
+def test_a_rough_loop_is_exact_where_logs_outgrow_float32():
+    atoms = np.exp(-((np.arange(60) - np.array([[10], [30], [50]])) ** 2) / 8)
+    for rough, exact in zip(*rough_and_exact_gradients(atoms, Grid((60,)), 1.0), strict=True):
+        np.testing.assert_array_equal(rough, exact)

@@ -28,12 +28,16 @@ Revision = Callable[[Array, Array], tuple[Array, Array]]
 
 
 class Recipe(NamedTuple):
-    """How the loop runs. A `damping` of one keeps mass."""
+    """How the loop runs.
+
+    A `damping` of one keeps mass. A `rough` loop needs only about five digits, as a search does.
+    """
 
     n_steps: int
     debias: bool = True
     momentum: float = 0.0
     damping: float = 1.0
+    rough: bool = False
 
     @property
     def is_linear(self) -> bool:
@@ -99,7 +103,7 @@ def advance(
     kernel: Kernel, mixture: Mixture, old: State, recipe: Recipe, revise: Revision | None = None
 ) -> State:
     """Take one step. If given, `revise` takes the place of debiasing's update of c."""
-    _, debias, momentum, damping = recipe
+    debias, momentum, damping = recipe.debias, recipe.momentum, recipe.damping
     u = _blend(old.u, -kernel.softmin(old.beta), momentum)
     psi = kernel.transposed.softmin(_times(mixture.log_atoms + u, damping))
     log_p, c = power_mean(psi, mixture.weights, 1 - damping), old.c
@@ -107,7 +111,7 @@ def advance(
         log_p, c = revise(log_p + _times(c, 1 / damping), c)
     elif debias:
         log_p = log_p + _times(c, 1 / damping)
-        c = (c + _times(log_p - kernel.softmin(c), damping)) * 0.5
+        c = c * 0.5 + (log_p - kernel.softmin(c)) * (damping / 2)
     psi = _times(log_p - psi, damping)  # The name is reused to free the array.
     return State(u, _blend(old.beta, psi, momentum), c, log_p)
 
@@ -119,11 +123,11 @@ def retreat(
 
     The soft minima are recovered from the two states, so the tape holds nothing else.
     """
-    xp, (_, debias, momentum, damping) = namespace(new.u), recipe
+    xp, momentum, damping = namespace(new.u), recipe.momentum, recipe.damping
     psi = new.log_p - _times(_unblend(old.beta, new.beta, momentum), 1 / damping)
     gap_bar = _times(bar.beta, (1 - momentum) * damping)
     log_p_bar, c_bar = bar.log_p + _sum(gap_bar, axis=1), bar.c
-    if debias:
+    if recipe.debias:
         half, smoothed_c = c_bar * 0.5, new.log_p + _times(old.c - new.c * 2, 1 / damping)
         log_p_bar = log_p_bar + _times(half, damping)
         through_c = kernel.adjoint(old.c, smoothed_c, half * -damping)
@@ -161,7 +165,7 @@ def _blend(old: Array, fresh: Array, momentum: float) -> Array:
 
 
 def _unblend(old: Array, new: Array, momentum: float) -> Array:
-    return (new - old * momentum) * (1 / (1 - momentum)) if momentum else new
+    return new * (1 / (1 - momentum)) - old * (momentum / (1 - momentum)) if momentum else new
 
 
 def power_mean(logs: Array, weights: Array, power: float) -> Array:

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Hashable
+from functools import cached_property
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from remblai.entropic._grid.tables import Scratch, images_per_chunk, make_scratc
 from remblai.entropic._grid.trace import record
 from remblai.entropic._kernel import Kernel, Routine, SeparableKernel, Session
 from remblai.spaces.grid import Grid
+
+_Arrays = tuple[np.ndarray, ...]
 
 _SHARED_IMAGE = 2**15
 """The cells that repay handing work to another thread."""
@@ -69,11 +72,27 @@ class GridKernel(SeparableKernel):
         """
         if not getattr(settings, "is_linear", True):
             return routine(self, settings, *arrays)
+        if getattr(settings, "rough", False) and self._dtype == np.float64:
+            return self._replay_roughly(routine, settings, arrays)
         return self._replay(routine, settings, arrays, "session")
 
+    @cached_property
+    def _single_precision(self) -> "GridKernel":
+        return GridKernel(self._grid, self.gamma, np.dtype(np.float32))
+
+    def _replay_roughly(self, routine: Routine, settings: Hashable, arrays: _Arrays) -> Session:
+        """Replay in float32, which takes half the time, unless the logs soon outgrow its range."""
+        session = self._single_precision._replay(routine, settings, arrays, "session", trial=0.5)
+        if (outputs := next(session, None)) is None:
+            return (yield from self._replay(routine, settings, arrays, "session"))
+        while True:
+            sent = yield tuple(output.astype(self._dtype) for output in outputs)
+            outputs = session.send(sent)
+
     def _replay(
-        self, routine: Routine, settings: Hashable, arrays: tuple[np.ndarray, ...], block: str
+        self, routine: Routine, settings: Hashable, arrays: _Arrays, block: str, trial: float = 0.0
     ) -> Session:
+        """Yield nothing if the share `trial` of the first stage leaves the narrow tier."""
         program = record(
             routine, settings, tuple(array.shape for array in arrays), self.tape_values()
         )
@@ -81,8 +100,9 @@ class GridKernel(SeparableKernel):
         for stage in program.stages:
             for slot, array in zip(stage.inputs, arrays, strict=True):
                 slot.view(memory)[...] = array
-            replay(stage.code, memory, self._tables, scratch)
-            arrays = ((yield tuple(slot.view(memory) for slot in stage.outputs)),)
+            if not replay(stage.code, memory, self._tables, scratch, int(trial * len(stage.code))):
+                return
+            arrays, trial = ((yield tuple(slot.view(memory) for slot in stage.outputs)),), 0.0
 
     def batch_cells(self) -> int:
         """Return a size that keeps a step's arrays in the second-level cache."""

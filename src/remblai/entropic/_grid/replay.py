@@ -13,28 +13,33 @@ from remblai.entropic._grid.softmin import adjoint, softmin
 
 
 @compiled
-def replay(code: np.ndarray, memory: np.ndarray, tables: Any, scratch: Any) -> None:
-    """Run one stage of a program in its block of memory."""
-    mode = flush_subnormals()
-    for instruction in code:
-        _execute(instruction, memory, tables, scratch)
+def replay(code: np.ndarray, memory: np.ndarray, tables: Any, scratch: Any, trial: int) -> bool:
+    """Run one stage of a program in its block of memory, and tell whether it was finished.
+
+    It is given up if a soft minimum among the first `trial` instructions needs the wide tier.
+    """
+    mode, done = flush_subnormals(), 0
+    while done < len(code) and (_execute(code[done], memory, tables, scratch) or done >= trial):
+        done += 1
     restore_subnormals(mode)
+    return done == len(code)
 
 
 @step
-def _execute(instruction: Any, memory: Any, tables: Any, scratch: Any) -> None:
+def _execute(instruction: Any, memory: Any, tables: Any, scratch: Any) -> bool:
     shape, starts = instruction.shape, instruction.starts
     size = shape[0] * shape[1] * shape[2]
     out, x = memory[starts[0] : starts[0] + size], memory[starts[1] : starts[1] + size]
     if instruction.operation == SOFTMIN:
-        softmin(x, instruction.a, out, tables, scratch)
-    elif instruction.operation == ADJOINT:
+        return softmin(x, instruction.a, out, tables, scratch)
+    if instruction.operation == ADJOINT:
         y, z = memory[starts[2] : starts[2] + size], memory[starts[3] : starts[3] + size]
         adjoint(x, y, z, (instruction.a, instruction.b), out, tables, scratch)
     else:
         for batch in range(shape[0]):
             for row in range(shape[1]):
                 _combine_row(instruction, memory, batch, row)
+    return True
 
 
 @inlined

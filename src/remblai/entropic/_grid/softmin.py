@@ -14,15 +14,17 @@ from remblai.entropic._grid.strips import count_strips
 
 
 @step
-def softmin(logs: Any, sign: float, out: Any, tables: Any, scratch: Any) -> None:
-    """Set ``out = log(K exp(sign · logs))``."""
-    split = scratch.mantissas, scratch.exponents
+def softmin(logs: Any, sign: float, out: Any, tables: Any, scratch: Any) -> bool:
+    """Set ``out = log(K exp(sign · logs))``, and tell whether the narrow tier was enough."""
+    split, was_narrow = (scratch.mantissas, scratch.exponents), True
     for start in range(0, logs.size, scratch.mantissas.size):
         part = slice(start, min(start + scratch.mantissas.size, logs.size))
         if not _narrow_softmin(logs[part], sign, out[part], tables, scratch):
             wide.exponentiate(logs[part], sign, *split)
             _wide_convolve(part.stop - start, tables, scratch)
             wide.take_log(*split, out[part])
+            was_narrow = False
+    return was_narrow
 
 
 @step
