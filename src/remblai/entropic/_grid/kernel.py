@@ -105,8 +105,8 @@ class GridKernel(SeparableKernel):
             arrays, trial = ((yield tuple(slot.view(memory) for slot in stage.outputs)),), 0.0
 
     def batch_cells(self) -> int:
-        """Return a size that keeps a step's arrays in the second-level cache."""
-        return 2**13
+        """Return a size that repays a session's calls, yet keeps a step's arrays in cache."""
+        return 2**14
 
     def most_threads(self) -> int:
         """Return the thread count: a session runs on one core."""
