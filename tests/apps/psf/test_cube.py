@@ -3,7 +3,7 @@ import pytest
 from astropy import units
 from scipy.interpolate import make_interp_spline
 
-from oracles.telescope import weighted_shape
+from oracles.telescope import diffraction, weighted_shape
 from remblai import InputError, io
 from remblai.apps import psf
 
@@ -19,6 +19,12 @@ def assert_within_budget(model, cube, wavelengths, sigma):
 
 def test_every_fifth_plane_predicts_the_others(model, cube, wavelengths):
     assert_within_budget(model, cube, wavelengths, sigma=6)
+
+
+def test_a_cube_that_is_only_just_well_sampled_is_predicted_too(wavelengths):
+    cube = diffraction(wavelengths, pixel=0.4)
+    guess = psf.fit(cube[::5], wavelengths[::5], max_iter=1).at(wavelengths)
+    assert np.abs(weighted_shape(guess, 6)[0] / weighted_shape(cube, 6)[0] - 1).max() < 5e-4
 
 
 def test_every_fifth_plane_of_the_euclid_like_cube_predicts_the_others(data):

@@ -47,6 +47,11 @@ def test_broadband_stars_give_back_the_monochromatic_planes(cube, wavelengths):
     assert_beats_a_linear_model(cube, spectra, wavelengths, sigma=6, n_draws=3)
 
 
+def test_stars_that_are_only_just_well_sampled_show_their_dilation(wavelengths):
+    spectra = colours(200, np.random.default_rng(0), wavelengths)
+    assert_beats_a_linear_model(diffraction(wavelengths, pixel=0.4), spectra, wavelengths, sigma=6)
+
+
 def test_real_spectra_give_back_the_euclid_like_cube(data):
     cube, wavelengths, _ = io.read_psf_cube(data / "psf/euclidlike_struts_64.fits")
     seds, samples = (np.load(data / f"psf/seds_550_900/{n}.npy") for n in ("SEDs", "lambdas"))

@@ -185,10 +185,8 @@ def _descend(
     with progress("Learning atoms", max_iter) as report:
         for count in range(1, max_iter + 1):
             logs, roots = split(search.trial)
-            (atoms, to_logs), (controls, to_roots) = (
-                atoms_from_logs(logs),
-                weights_from_roots(roots),
-            )
+            atoms, to_logs = atoms_from_logs(logs)
+            controls, to_roots = weights_from_roots(roots)
             found = problem.mixer.differentiate(atoms, curves @ controls, problem.judge)
             parts = to_logs(found.atoms), to_roots(curves.T @ found.weights)
             # The Gauss–Newton diagonal, floored so that faint cells do not leap.

@@ -120,10 +120,8 @@ def _stacked(survey: Survey, state: State, planes: np.ndarray) -> Exposure:
     )
     loads = (sizes[:, None] * colours)[:_COLOURS]
     # Only the residuals are carried over, so masks and the field do no harm.
-    errors, detectors = (
-        np.zeros((len(loads), *survey.frame.shape)),
-        survey.exposure(state).detectors,
-    )
+    errors = np.zeros((len(loads), *survey.frame.shape))
+    detectors = survey.exposure(state).detectors
     for stars in spans(len(roots), CHUNK):
         residuals = (survey.stamps.pixels[stars] - state.images[stars]) * (state.weights[stars] > 0)
         centred = _sampling.apply((detectors[0][stars].mT, detectors[1][stars].mT), residuals)

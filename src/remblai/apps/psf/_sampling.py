@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-_WINDOW = 2.5
-_RADIUS = 10
+_WINDOW = 8.0  # A narrower one dulls the finest detail of a PSF that is only just well sampled.
+_RADIUS = 32
 _MOST_SAMPLED = 64
 
 

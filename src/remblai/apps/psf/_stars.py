@@ -112,10 +112,8 @@ def fit_stars(
                 break
         straight = optics.planes(belief.patterns * (optics.modes.orders < 2)[:, None, None])
 
-    straight, along = (
-        _unit_sums(straight).astype(dtype),
-        (_optics.redness(survey.frame.nodes, law.fading) + 1) / 2,
-    )
+    straight = _unit_sums(straight).astype(dtype)
+    along = (_optics.redness(survey.frame.nodes, law.fading) + 1) / 2
     weights = np.ones((1, 1)) if light is None else np.column_stack([1 - along, along])
     ends = np.eye(len(weights))[[0] if light is None else [0, -1]]
     atoms = mix(straight, ends, survey.field.terms(None))

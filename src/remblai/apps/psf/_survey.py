@@ -97,6 +97,7 @@ def prepare(
     shape = tuple(side * subpixels for side in stamps.pixels.shape[1:])
     _check_size(shape, len(shares), max(len(modes.orders), len(nodes)))
     sample = split.offsets[:: -(-len(shares) // 64)]
+    detectors = _sampling.detectors(sample, stamps.pixels.shape[1:], subpixels)
     frame = Frame(
         nodes,
         shape,
@@ -104,11 +105,7 @@ def prepare(
         sighting.width * subpixels,
         split.drift * subpixels,
         subpixels,
-        tuple(
-            map(
-                _sampling.mean_gram, _sampling.detectors(sample, stamps.pixels.shape[1:], subpixels)
-            )
-        ),
+        tuple(map(_sampling.mean_gram, detectors)),
     )
 
     weights = _noise.first_weights(stamps, sighting)
