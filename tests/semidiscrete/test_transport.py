@@ -4,7 +4,7 @@ import pytest
 import remblai
 from oracles import cells as naive
 from remblai import Cloud, ConvergenceError, Grid, InputError
-from remblai.semidiscrete import power_diagram, transport
+from remblai.semidiscrete import MovingCells, power_diagram, transport
 
 both = pytest.mark.parametrize("ndim", [2, 3])
 
@@ -172,3 +172,19 @@ def test_a_missed_tolerance_raises_with_the_last_iterate():
 def test_bad_input_is_named(arguments, message):
     with pytest.raises(InputError, match=message):
         transport(**{"density": np.ones((2, 2)), "sites": [[0.5, 0.5]]} | arguments)
+
+
+@both
+@pytest.mark.parametrize("share", [0.4, 1])
+def test_moving_cells_are_those_of_a_fresh_transport(ndim, share):
+    rng = np.random.default_rng(12)
+    positions = rng.random((200, ndim))
+    cells = MovingCells(positions, share=share)
+    for stride in (0.003, 0.3):
+        positions = positions + rng.normal(0, stride, positions.shape)
+        cells.move(positions)
+        fresh = transport(None, positions, share=share)
+        np.testing.assert_allclose(positions + cells.pulls, fresh.centroids, atol=1e-5)
+        assert cells.cost * share == pytest.approx(fresh.cost, rel=1e-5)
+    with pytest.raises(InputError, match="must stay"):
+        cells.move(positions[1:])

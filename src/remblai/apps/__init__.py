@@ -8,16 +8,4 @@ if TYPE_CHECKING:
     from remblai.apps import blend, brdf, color, fluid, morph, psf, registration, stipple
 
 __all__ = ["blend", "brdf", "color", "fluid", "morph", "psf", "registration", "stipple"]
-__getattr__ = lazy_attributes(
-    __name__,
-    {
-        "brdf": "brdf",
-        "morph": "morph",
-        "fluid": "fluid",
-        "stipple": "stipple",
-        "psf": "psf",
-        "blend": "blend",
-        "color": "color",
-        "registration": "registration",
-    },
-)
+__getattr__ = lazy_attributes(__name__, {name: name for name in __all__})

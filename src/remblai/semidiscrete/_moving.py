@@ -1,11 +1,14 @@
 """Cells of equal volume that follow moving sites, each solve starting from the last."""
 
+from typing import Any
+
 import numpy as np
 
+from remblai._core import checks
 from remblai._core.errors import ConvergenceError, InputError
 from remblai.semidiscrete._layout import Layout
 from remblai.semidiscrete._multiscale import solve
-from remblai.semidiscrete._region import check_count, region_of, working_points
+from remblai.semidiscrete._region import checked_share, checked_sites, region_of, working_points
 from remblai.semidiscrete._roster import FINEST, enrol
 from remblai.semidiscrete._tessellation import Diagram
 from remblai.spaces.grid import Grid
@@ -14,7 +17,9 @@ _MAX_ITER = 500
 
 
 class MovingCells:
-    """The transport of a `share` of a box's volume to `positions`.
+    """The transport of a `share` of a box's volume, in equal parts, to sites that move.
+
+    Each `move` starts from the last cells, which is faster than `transport` for short moves.
 
     Attributes
     ----------
@@ -24,23 +29,37 @@ class MovingCells:
         The mean squared distance from the volume that is taken to its site.
     worst_error
         The largest relative error of a cell's volume so far.
+
+    Examples
+    --------
+    >>> cells = MovingCells([[0.1, 0.5], [0.2, 0.5]])
+    >>> cells.move([[0.2, 0.5], [0.3, 0.5]])
+    >>> cells.pulls[:, 0].round(6)
+    array([0.05, 0.45])
     """
 
-    def __init__(self, positions: np.ndarray, space: Grid, share: float, tol: float) -> None:
-        check_count(count := len(positions), "positions")
-        self._region, self._share, self._tol = region_of(None, space, None, space.ndim), share, tol
+    def __init__(
+        self, positions: Any, *, space: Grid | None = None, share: float = 1.0, tol: float = 1e-6
+    ) -> None:
+        positions = checked_sites(positions, "positions").points
+        self._share, self._tol = checked_share(share), checks.positive(tol, "tol")
+        count, ndim = self._shape = positions.shape
+        self._region = region_of(None, space, None, ndim)
         points = working_points(self._region, positions, "positions")
-        self._roster = enrol(points, space.ndim, np.ones(count), FINEST)
+        self._roster = enrol(points, ndim, np.ones(count), FINEST)
         if len(self._roster.leaders) < count:
             raise InputError("positions holds the same point twice; give each particle its own")
         self._diagram: Diagram | None = None
         self.worst_error = 0.0
         self.move(positions)
 
-    def move(self, positions: np.ndarray) -> None:
-        """Solve again for new positions."""
+    def move(self, positions: Any) -> None:
+        """Solve again, for new positions of the same sites."""
+        positions = checks.finite_array(positions, "positions")
+        if positions.shape != self._shape:
+            raise InputError(f"positions has shape {positions.shape}; it must stay {self._shape}")
         region, count = self._region, len(positions)
-        points = region.wrapped(region.inward(positions.take(self._roster.leaders, axis=0)))
+        points = working_points(region, positions.take(self._roster.leaders, axis=0), "positions")
         layout = Layout(region, points, balls=self._share < 1)
         targets = np.full(count, self._share / count)
         self._diagram, error, _ = solve(layout, targets, self._tol, _MAX_ITER, self._diagram)

@@ -124,18 +124,20 @@ def region_of(density: Any, space: Grid | None, domain: Any, ndim: int) -> Regio
     return Region(space, space.ndim, density, centre, unit, box(half, periods, walls), raster, core)
 
 
-def checked_sites(sites: Any) -> Cloud:
+def checked_sites(sites: Any, name: str = "sites") -> Cloud:
     """Return a `Cloud`, or bare points as a `Cloud`, of two or three coordinates."""
-    if not isinstance(sites, Cloud):
-        points = checks.finite_array(sites, "sites")
-        if points.ndim != 2:
-            raise InputError(f"sites must be shaped (n, 2) or (n, 3), not {points.shape}")
-        sites = Cloud(points)
-    cloud = host_cloud(sites, "sites")
-    if cloud.ndim not in (2, 3):
-        raise InputError(f"sites must be shaped (n, 2) or (n, 3), not {cloud.points.shape}")
-    check_count(cloud.size, "sites")
-    return cloud
+    points = sites.points if isinstance(sites, Cloud) else checks.finite_array(sites, name)
+    if tuple(points.shape[1:]) not in ((2,), (3,)):
+        raise InputError(f"{name} must be shaped (n, 2) or (n, 3), not {tuple(points.shape)}")
+    check_count(len(points), name)
+    return host_cloud(sites, name) if isinstance(sites, Cloud) else Cloud(points)
+
+
+def checked_share(share: Any) -> float:
+    """Return the part of a density that sites take."""
+    if checks.positive(share, "share") > 1:
+        raise InputError(f"share must be at most 1, which is the whole, not {share!r}")
+    return float(share)
 
 
 def check_count(count: int, name: str) -> None:

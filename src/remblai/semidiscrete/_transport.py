@@ -9,7 +9,13 @@ from remblai._core.errors import ConvergenceError, InputError
 from remblai.results import Convergence
 from remblai.semidiscrete._layout import Layout
 from remblai.semidiscrete._multiscale import solve
-from remblai.semidiscrete._region import Region, checked_sites, region_of, working_points
+from remblai.semidiscrete._region import (
+    Region,
+    checked_share,
+    checked_sites,
+    region_of,
+    working_points,
+)
 from remblai.semidiscrete._results import CellTransport, transported
 from remblai.semidiscrete._roster import FINEST, enrol
 from remblai.spaces.grid import Grid
@@ -53,8 +59,7 @@ def transport(
     region = region_of(density, space, domain, cloud.ndim)
     points = working_points(region, cloud.points, "sites")
     tol, max_iter = checks.positive(tol, "tol"), checks.whole_number(max_iter, "max_iter")
-    if checks.positive(share, "share") > 1:
-        raise InputError(f"share must be at most 1, the whole density, not {share!r}")
+    share = checked_share(share)
     masses = share * checks.unit_masses(cloud.masses.astype(np.float64), "masses")
 
     # Moving and scaling all the sites alike changes no cell, and spares their digits.

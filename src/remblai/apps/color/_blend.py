@@ -8,7 +8,7 @@ import numpy as np
 
 from remblai.apps.color import _lattice
 from remblai.learn import coordinates
-from remblai.sliced._barycenter import barycenter
+from remblai.sliced import barycenter
 from remblai.spaces.cloud import Cloud
 
 _BINS = 16

@@ -15,7 +15,7 @@ from remblai._core.progress import progress
 from remblai.apps.fluid._friction import rubbed
 from remblai.apps.fluid._motion import Motion
 from remblai.apps.fluid._scenes import Scene
-from remblai.semidiscrete._moving import MovingCells
+from remblai.semidiscrete import MovingCells
 
 _SMOOTH_SLACK, _INTERFACE_SLACK = 0.3, 0.8
 _USUAL_STEP, _LONGEST_STEP = 0.4, 1.0  # In responses.
@@ -71,7 +71,7 @@ def simulate(
     time_step, masses = times[1] / steps_per_frame, scene.densities[:, None] / scene.densities.min()
 
     positions, velocities = scene.positions.copy(), scene.velocities.copy()
-    cells = MovingCells(positions, scene.space, scene.share, tol)
+    cells = MovingCells(positions, space=scene.space, share=scene.share, tol=tol)
     record, (energies, heat) = np.empty((3, n_frames, *positions.shape)), np.zeros((2, n_frames))
     traded = friction * time_step / response
 

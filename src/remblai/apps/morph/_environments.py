@@ -91,9 +91,8 @@ class _Layer:
         self._ends, self._shape = (source, target), source.shape[:2]
         self._coarse = coarse = tuple(np.minimum(self._shape, _COARSE_SHAPE).tolist())
         self._solid_angles = maps.solid_angles(len(source))
-        self._gather_rows = (maps.overlaps(coarse[0], source.shape[0]) * self._solid_angles).astype(
-            "f4"
-        )
+        rows = maps.overlaps(coarse[0], len(source)) * self._solid_angles
+        self._gather_rows = rows.astype(np.float32)
         self._gather_columns = maps.overlaps(coarse[1], source.shape[1]).T
         self._directions = maps.pixel_directions(self._shape)
         centres = (
@@ -116,14 +115,13 @@ class _Layer:
             turned = self._turned(end, way * rotations)
             # Light that the rotations missed is shown as a glow, where it belongs.
             glow = lookup(light, self._coarse_cells, _WRAPS)
-            turned += glow * (self._power(end) / self._power(glow) / _MOST_GAIN).astype("f4")
+            turned += glow * (self._power(end) / self._power(glow) / _MOST_GAIN).astype(np.float32)
             lights = self._lights(turned)
             found = self._coarse_map(lights.points, lights.masses[:, None])
             turned *= lookup((light + 1e-12) / (found + 1e-12), self._coarse_cells, _WRAPS)
             power = self._power(turned)
-            frame += turned * (share * self._power(end) / np.where(power > 0, power, 1)).astype(
-                "f4"
-            )
+            gains = share * self._power(end) / np.where(power > 0, power, 1)
+            frame += turned * gains.astype(np.float32)
         return frame
 
     def _coarse_map(self, directions: np.ndarray, values: np.ndarray) -> np.ndarray:
