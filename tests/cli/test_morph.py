@@ -129,6 +129,7 @@ def test_materials_give_lit_balls(run):
         ("a.gif b.png -o out.png", "a new folder for numbered frames"),
         ("a.gif b.png -o frames --format ply", "--format must be"),
         ("a.gif missing.png -o out.gif", "does not exist"),
+        ("heavy.csv heavy.csv -o frames --format xyz", "frames/000.xyz cannot hold"),
         ("line.npy line.npy -o out.gif", "not a kind of file"),
         ("line.npy line.npy -o out.npy --sphere", "--sphere is for two pictures"),
     ],
@@ -137,5 +138,6 @@ def test_mistakes_are_named_and_nothing_is_written(run, line, message):
     save("a.gif", spot(10))
     save("b.png", spot(38))
     np.save("line.npy", np.ones(9))
+    Path("heavy.csv").write_text("x,y,mass\n0,0,1\n1,0,3\n")
     assert message in run(f"morph {line}", 2).stderr
-    assert len(list(Path().iterdir())) == 3
+    assert len(list(Path().iterdir())) == 4

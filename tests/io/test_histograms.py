@@ -44,6 +44,22 @@ def test_a_spectrum_is_not_taken_for_a_grid(tmp_path):
     assert io.read_histograms(tmp_path / "a.csv", ndim=2).masses.shape == (1, 10, 2)
 
 
+def test_points_and_colour_arrays_are_grids_only_on_request(tmp_path):
+    rng = np.random.default_rng(0)
+    (tmp_path / "named.csv").write_text("X (m),Y (m)\n1,2\n0,3\n")
+    np.savetxt(tmp_path / "bare.txt", rng.random((30, 3)))
+    np.save(tmp_path / "rgb.npy", rng.random((16, 20, 3)))
+    for name, ndim, cause in [
+        ("named.csv", 2, "points"),
+        ("bare.txt", 2, "points"),
+        ("rgb.npy", 3, "3 colour channels"),
+    ]:
+        for read in io.read_histograms, io.read_stack, io.open_stack:
+            with pytest.raises(InputError, match=f"looks like {cause}"):
+                read([tmp_path / name] * 2)
+            assert read([tmp_path / name] * 2, ndim=ndim).space.ndim == ndim
+
+
 def test_negative_values_are_clipped_and_their_share_reported(tmp_path):
     np.save(tmp_path / "a.npy", [[-1, 4, 5], [100, 0, 0]])
     read = io.read_stack(tmp_path / "a.npy")

@@ -36,3 +36,8 @@ def test_placement_is_written(tmp_path):
     io.write_stack(tmp_path / "b.nii", [VOLUME, VOLUME], spacing=(2, 1, 0.5))
     assert_array_equal(nibabel.load(tmp_path / "a.nii").affine, AFFINE)
     assert nibabel.load(tmp_path / "b.nii").header.get_zooms() == (2, 1, 0.5, 1)
+
+
+def test_an_axis_too_long_for_the_first_version_is_written_in_the_second(tmp_path):
+    io.write_histogram(tmp_path / "a.nii", np.arange(40_000))
+    assert_array_equal(io.read_histograms(tmp_path / "a.nii").masses[0], np.arange(40_000))

@@ -34,6 +34,7 @@ def coordinates(
     max_iter: options.MaxIter = None,
     tol: options.Tol = None,
     device: options.Device = None,
+    ndim: options.Ndim = None,
     ink: options.Ink = "auto",
     fill: options.Fill = None,
     as_json: options.Json = False,
@@ -43,10 +44,10 @@ def coordinates(
         raise InputError("--patch fills the gaps of --mask and writes to -o; give both")
     blanks_are_gaps = mask is not None and fill is None
     fill = 0.0 if blanks_are_gaps else fill
-    first = remblai.io.read_histograms(target, ink=ink, fill=fill)
+    first = remblai.io.read_histograms(target, ndim=ndim, ink=ink, fill=fill)
     if len(first.masses) > 1:
         raise InputError(f"{target} holds {len(first.masses)} histograms; give one target")
-    data = remblai.io.read_histograms([target, *atoms], ink=ink, fill=fill)
+    data = remblai.io.read_histograms([target, *atoms], ndim=ndim, ink=ink, fill=fill)
     files.check_output(output, suffixes(data.space.ndim), [target, *atoms, mask])
     seen = _read_mask(mask, data.space.shape) if mask else None
     if seen is not None and blanks_are_gaps:
@@ -85,7 +86,7 @@ def coordinates(
 
 
 def _read_mask(path: Path, shape: tuple[int, ...]) -> np.ndarray:
-    levels = remblai.io.read_histograms(path, ink="light").masses
+    levels = remblai.io.read_histograms(path, ndim=len(shape), ink="light").masses
     if levels.shape != (1, *shape):
         raise InputError(f"{path} has shape {levels.shape[1:]} but the target has {shape}")
     return levels[0] > levels.max() / 2

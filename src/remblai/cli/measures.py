@@ -9,10 +9,8 @@ import remblai
 from remblai._core import checks
 from remblai._core.errors import InputError
 from remblai.cli import reports
-from remblai.io import arrays, formats, images, tables
+from remblai.io import arrays, formats, images, lookalikes, tables
 from remblai.io.contents import Ink, Source
-
-_FEW_ROWS = 8  # So short a table of two or three columns could as well be a grid as points.
 
 
 class Measures(NamedTuple):
@@ -122,12 +120,12 @@ def hold_points(inputs: list[Path]) -> bool:
     (rows, columns), is_one_shape = found[0].shape, len({table.shape for table in found}) == 1
     if is_one_shape and rows <= columns:
         return False
-    if rows > 2 and all(map(tables.is_curve, found)):
+    if rows > 2 and all(map(lookalikes.is_curve, found)):
         raise InputError(
             f"{sources[0]} could be points, or positions beside a signal's values; "
             "give --points, or keep the values alone, evenly spaced"
         )
-    if is_one_shape and rows <= _FEW_ROWS and min(table.min() for table in found) >= 0:
+    if is_one_shape and rows <= lookalikes.FEW_ROWS and min(table.min() for table in found) >= 0:
         raise InputError(
             f"{sources[0]} could be {rows} points or a grid of {rows} x {columns}; "
             "give --points or --ndim 2"
@@ -135,10 +133,8 @@ def hold_points(inputs: list[Path]) -> bool:
     return True
 
 
-def _table(source: Source) -> tuple[np.ndarray, list[str]]:
-    from remblai.io.clouds import plain_names
-
+def _table(source: Source) -> tuple[np.ndarray, tuple[str, ...]]:
     if formats.has_suffix(source.path, arrays.READS):
-        return formats.read(source).values, []
+        return formats.read(source).values, ()
     table = formats.read_table(source)
-    return table.values, plain_names(table)
+    return table.values, table.plain_names

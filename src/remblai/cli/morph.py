@@ -137,6 +137,9 @@ def _clouds(job: _Job) -> str:
 
     suffix = job.check((*clouds.WRITES, ".png"))
     source, target = measures.as_clouds(job.inputs).items
+    if suffix in clouds.WRITES:
+        for cloud in source, target:
+            clouds.check_holds(job.output / f"000{suffix}", cloud)
     moved = remblai.apps.morph.clouds(source, target, job.times)
     if suffix in clouds.WRITES:
         job.write_each(remblai.io.write_cloud, moved, suffix)

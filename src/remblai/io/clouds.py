@@ -1,6 +1,5 @@
 """Points in the plane or in space, with or without masses."""
 
-import re
 from pathlib import Path
 
 import numpy as np
@@ -42,16 +41,8 @@ def read_cloud(path: PathLike) -> Cloud:
     return Cloud(checks.finite_array(points, str(source)), masses)
 
 
-def plain_names(table: tables.Table) -> list[str]:
-    """Return a table's column names, with those of coordinates as x, y and z."""
-    # "X (m)", "x [mm]", "pos_x" and "Points:0" are all x.
-    names = [re.sub(r"\s*[(\[].*", "", name).lower() for name in table.names]
-    names = [re.sub(r"^\w+[._ ](?=[xyz]$)", "", name) for name in names]
-    return [{"points:0": "x", "points:1": "y", "points:2": "z"}.get(name, name) for name in names]
-
-
 def _from_table(table: tables.Table, source: Source) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    names = plain_names(table)
+    names = table.plain_names
     columns = dict(reversed(list(zip(names, table.values.T, strict=False))))
     if {"x", "y"} <= set(columns):
         return np.stack([columns[axis] for axis in "xyz" if axis in columns], axis=1), columns

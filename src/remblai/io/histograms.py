@@ -8,13 +8,12 @@ import numpy as np
 
 from remblai._core import checks
 from remblai._core.errors import InputError
-from remblai.io import formats, images, nifti, tables
+from remblai.io import formats, images, lookalikes, nifti
 from remblai.io.contents import Contents, Ink, Paths, Source, check_size, shape_text
 from remblai.results import Result
 from remblai.spaces.grid import Grid
 
 _Files = list[tuple[Source, Contents]]
-_FEWEST_SAMPLES = 6  # Fewer rows may well be in order by chance.
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -102,9 +101,8 @@ def read_histograms(
     files = _read_files(paths, ink)
     first = files[0][1].values
     if ndim is None:
-        _refuse_sampled_curve(*files[0])
-        _refuse_extensions(*files[0])
         ndim = min(first.ndim, 3)
+        lookalikes.refuse(*files[0], ndim)
     are_pictures = all(c.ink and c.values.ndim == 2 and not c.spacing for _, c in files)
     resized = resize and are_pictures and any(c.values.shape != first.shape for _, c in files)
     if resized:
@@ -124,27 +122,9 @@ def _read_files(paths: Paths, ink: Ink) -> _Files:
 
 def stack_ndim(source: Source, first: Contents, n_files: int) -> int:
     """Return the axes of one histogram in a data set, from its first file."""
-    _refuse_sampled_curve(source, first)
-    return first.ndim or max(first.values.ndim - (n_files == 1), 1)
-
-
-def _refuse_sampled_curve(source: Source, contents: Contents) -> None:
-    """Refuse (position, value) pairs, such as a spectrum, that would pass for a narrow grid."""
-    values = contents.values
-    if contents.ndim is None and len(values) >= _FEWEST_SAMPLES and tables.is_curve(values):
-        raise InputError(
-            f"{source} looks like a column of positions beside one of values; "
-            "keep the values alone, evenly spaced, or give --ndim if both columns are masses"
-        )
-
-
-def _refuse_extensions(source: Source, contents: Contents) -> None:
-    """Refuse a camera's chips or exposures, which would pass for the slices of a volume."""
-    if contents.n_extensions > 1 and contents.values.ndim <= 3:
-        raise InputError(
-            f"{source} holds {contents.n_extensions} extensions; choose one, as in "
-            f"'{source.path}[1]', or give --ndim"
-        )
+    ndim = first.ndim or max(first.values.ndim - (n_files == 1), 1)
+    lookalikes.refuse(source, first, ndim)
+    return ndim
 
 
 def assemble(files: _Files, ndim: int, fill: float | None) -> Histograms:

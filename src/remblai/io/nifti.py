@@ -39,4 +39,5 @@ def write(path: Path, contents: Contents) -> None:
         affine = np.diag([*(contents.spacing or ()), 1.0, 1.0, 1.0, 1.0][:4])
     if values.ndim != contents.ndim:
         values = np.moveaxis(values, 0, -1)
-    nibabel.save(nibabel.Nifti1Image(values, affine), path)
+    kind = nibabel.Nifti1Image if max(values.shape) < 2**15 else nibabel.Nifti2Image
+    nibabel.save(kind(values, affine), path)

@@ -17,6 +17,7 @@ READS = (*WRITES, ".dat")
 _LABEL_HEADING = re.compile(
     r"(\w+[ _])?(name|id|label)|index|file(name)?|image|sample|row|unnamed: 0", re.IGNORECASE
 )
+_PARAVIEW_AXES = {"points:0": "x", "points:1": "y", "points:2": "z"}
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 _FAULTY_VALUE = re.compile(r"#?n/?a|null|none|#\S+[!?]|\W*\d[\W\d]*", re.IGNORECASE)
 
@@ -27,10 +28,19 @@ class Table(NamedTuple):
     values: np.ndarray
     names: tuple[str, ...] = ()
 
+    @property
+    def plain_names(self) -> tuple[str, ...]:
+        """The names in lower case and without units, and those of coordinates as x, y and z."""
+        # "X (m)", "x [mm]", "pos_x" and "Points:0" are all x.
+        names = (re.sub(r"\s*[(\[].*", "", name).lower() for name in self.names)
+        names = (re.sub(r"^\w+[._ ](?=[xyz]$)", "", name) for name in names)
+        return tuple(_PARAVIEW_AXES.get(name, name) for name in names)
+
 
 def read(source: Source) -> Contents:
     """Read a table's numbers. A single row or column gives one axis."""
-    return Contents(np.atleast_1d(read_table(source).values.squeeze()))
+    table = read_table(source)
+    return Contents(np.atleast_1d(table.values.squeeze()), columns=table.plain_names)
 
 
 def read_table(source: Source) -> Table:
@@ -158,14 +168,6 @@ def _starts_with_numeric_header(text: Text, start: int, values: np.ndarray, sour
             f"data; start the line with # if it is a header, or else write {first[0]:.1f}"
         )
     return False
-
-
-def is_curve(values: np.ndarray) -> bool:
-    """Tell whether there are two columns of which the first is in order, as in a spectrum."""
-    if values.shape[1:] != (2,):
-        return False
-    steps = np.diff(values[:, 0].astype(float))
-    return bool((steps > 0).all() or (steps < 0).all())
 
 
 def write(path: Path, contents: Contents) -> None:
