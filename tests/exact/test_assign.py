@@ -51,8 +51,11 @@ def test_the_simplex_takes_over_from_long_paths(kind, monkeypatch):
         assert_optimal(exact.assign(costs), costs)
 
 
-@pytest.mark.parametrize("shape", [(50, 50), (30, 50), (50, 30)])
-def test_a_sparse_matrix_forbids_what_it_does_not_store(shape):
+@pytest.mark.parametrize("by_simplex", [False, True])
+@pytest.mark.parametrize("shape", [(50, 50), (30, 50), (50, 30), (400, 400)])
+def test_a_sparse_matrix_forbids_what_it_does_not_store(shape, by_simplex, monkeypatch):
+    if by_simplex:
+        monkeypatch.setattr(_assign, "augment_sparse", lambda *_: 0)
     costs = COSTS["forbidden"](np.random.default_rng(2), shape)
     costs[0, 0] = 0
     stored = sparse.coo_array((costs[costs < np.inf], np.nonzero(costs < np.inf)), shape)

@@ -29,7 +29,9 @@ def test_auctions_are_certified(seed):
         ][seed % 5]
         for n in shape
     )
-    certify(exact.auction(a, b, space=CostMatrix(costs)), a, b, costs)
+    result = exact.auction(a, b, space=CostMatrix(costs))
+    assert np.isfinite(np.concatenate(result.potentials)).all()
+    certify(result, a, b, costs)
 
 
 def test_images_and_clouds_agree_with_the_simplex():

@@ -98,6 +98,7 @@ def test_grids_of_different_shapes_and_a_grid_against_a_cloud():
     certify(exact.transport(a, Cloud(y)), a, np.ones(250), power_costs(Grid(a.shape).points, y))
 
 
+@pytest.mark.usefixtures("either_path")
 @pytest.mark.parametrize("seed", range(12))
 def test_forbidden_pairs_dense_and_sparse_match_the_linear_program(seed):
     rng = np.random.default_rng(seed)
@@ -121,7 +122,8 @@ def test_an_infeasible_problem_names_the_share_that_is_stuck():
         exact.transport([3, 1], [2, 2], space=CostMatrix(costs))
 
 
-@pytest.mark.parametrize("huge", [1e16, np.inf])
+@pytest.mark.usefixtures("either_path")
+@pytest.mark.parametrize("huge", [1e16, 1e300, np.inf])
 @pytest.mark.parametrize("where", ["one entry", "between blocks"])
 def test_huge_costs_do_not_swamp_the_rest(huge, where):
     for seed in range(10):
@@ -185,6 +187,15 @@ def test_a_matrix_of_squared_distances_is_as_quick_as_its_points(ndim):
 
     costs[result.plan.rows[:3], result.plan.columns[:3]] = np.inf  # The points know nothing of it.
     certify(exact.transport(a, b, space=CostMatrix(costs)), a, b, costs)
+
+
+def test_many_copies_of_a_few_points_cost_as_much_as_those_points():
+    rng = np.random.default_rng(14)
+    x, y, counts = rng.random((3, 2)), rng.random((3000, 2)), [5000, 1, 999]
+    copies, merged = Cloud(x.repeat(counts, axis=0)), Cloud(x, counts)
+    for share in 1, 0.6:
+        found, expected = (exact.partial(one, Cloud(y), share) for one in (copies, merged))
+        assert found.cost == pytest.approx(expected.cost, rel=1e-10)
 
 
 def test_equal_masses_give_a_permutation():
@@ -325,6 +336,7 @@ def test_rounding_in_the_totals_never_rides_a_huge_cost(seed):
     assert result.gap < 1e-9
 
 
+@pytest.mark.usefixtures("either_path")
 @pytest.mark.parametrize("masses", MASSES)
 @pytest.mark.parametrize("kind", COSTS)
 def test_sparse_matrices_are_certified_cold_and_warm(masses, kind):

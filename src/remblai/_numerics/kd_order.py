@@ -1,5 +1,7 @@
 """An order of points that keeps neighbours together."""
 
+from typing import Any
+
 import numpy as np
 
 from remblai._core.compile import compiled, inlined
@@ -64,5 +66,5 @@ def _select(keys: np.ndarray, cell: np.ndarray, rank: int) -> None:
             front += np.uint64((key < pivot) | ((key == pivot) & (point < tie_break)))
         keys[stop - 1], cell[stop - 1] = keys[front], cell[front]
         keys[front], cell[front] = pivot, tie_break
-        split = np.int64(front)
+        split: Any = np.int64(front)
         start, stop = (split + 1, stop) if split < rank else (start, split)

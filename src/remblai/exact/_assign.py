@@ -1,5 +1,6 @@
 """The assignment problem."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,12 +8,15 @@ import numpy as np
 from remblai._core import checks
 from remblai._core.errors import InputError
 from remblai._core.progress import progress
-from remblai.exact._augment import INFEASIBLE, INVALID, augment
+from remblai.exact._augment import augment
 from remblai.exact._augment_small import MOST_COLUMNS, augment_small
+from remblai.exact._augment_sparse import Compressed, augment_sparse
+from remblai.exact._paths import INFEASIBLE, INVALID
 from remblai.spaces.cost_matrix import CostMatrix
 
 _DOUBLE = np.dtype(np.float64)
-_ENTRIES_PER_CALL = 2**25  # Paths get this long, and then the simplex is faster.
+# Once paths have taken this many calls, the simplex is faster.
+_ENTRIES_PER_CALL, _STORED_PER_CALL = 2**25, 2**18
 
 
 def assign(costs: Any) -> np.ndarray:
@@ -30,10 +34,7 @@ def assign(costs: Any) -> np.ndarray:
     array([1, 0])
     """
     if type(costs) is not np.ndarray or costs.dtype is not _DOUBLE or not costs.flags.c_contiguous:
-        costs = costs.costs if isinstance(costs, CostMatrix) else costs
-        if hasattr(costs, "tocsr"):
-            return _by_simplex(CostMatrix(costs))
-        costs = checks.real_array(costs, "costs").astype(np.float64, copy=False)
+        costs = _matrix(costs.costs if isinstance(costs, CostMatrix) else costs)
     if costs.ndim != 2 or not costs.size:
         raise InputError(f"costs must be a matrix with some entries; its shape is {costs.shape}")
     n_rows, n_columns = costs.shape
@@ -43,7 +44,8 @@ def assign(costs: Any) -> np.ndarray:
         return columns
 
     columns = np.empty(n_rows, np.int64)
-    row = augment_small(costs, columns) if n_columns <= MOST_COLUMNS else _augment(costs, columns)
+    is_small = n_columns <= MOST_COLUMNS and type(costs) is np.ndarray
+    row = augment_small(costs, columns) if is_small else _augment(costs, columns)
     if row == n_rows:
         return columns
     if row == INVALID:
@@ -53,17 +55,36 @@ def assign(costs: Any) -> np.ndarray:
     return _by_simplex(CostMatrix(costs))
 
 
-def _augment(costs: np.ndarray, columns: np.ndarray) -> int:
+def _matrix(costs: Any) -> Any:
+    if hasattr(costs, "tocsr"):
+        return CostMatrix(costs).costs.astype(np.float64, copy=False)
+    return checks.real_array(costs, "costs").astype(np.float64, copy=False)
+
+
+def _augment(costs: Any, columns: np.ndarray) -> int:
     """Match rows for as long as paths stay short, and return the next row or the fault."""
-    v, row = np.zeros(costs.shape[1]), 0
-    if len(costs) == len(v):  # A column that may stay free must start at zero.
-        v = np.nan_to_num(costs.min(axis=0), posinf=0, neginf=0)
-    with progress("Assignment", len(costs)) as report:
-        for _ in range(1 + costs.size // _ENTRIES_PER_CALL):
-            if 0 <= row < len(costs):
+    (n_rows, n_columns), is_dense = costs.shape, isinstance(costs, np.ndarray)
+    v = _column_minima(costs) if n_rows == n_columns else np.zeros(n_columns)  # Free ones need 0.
+    if is_dense:
+        match = partial(augment, costs)
+    else:
+        match = partial(augment_sparse, Compressed(costs.indptr, costs.indices, costs.data))
+    columns[:], row = -1, 0
+    with progress("Assignment", n_rows) as report:
+        for _ in range(1 + costs.size // (_ENTRIES_PER_CALL if is_dense else _STORED_PER_CALL)):
+            if 0 <= row < n_rows:
                 report.update(row)
-                row = augment(costs, columns, v, row)
+                row = match(columns, v, row)
     return row
+
+
+def _column_minima(costs: Any) -> np.ndarray:
+    if isinstance(costs, np.ndarray):
+        minima = costs.min(axis=0)
+    else:
+        minima = np.full(costs.shape[1], np.inf)
+        np.minimum.at(minima, costs.indices, costs.data)
+    return np.where(np.isfinite(minima), minima, 0.0)
 
 
 def _by_simplex(space: CostMatrix) -> np.ndarray:

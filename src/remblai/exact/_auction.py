@@ -53,7 +53,7 @@ def auction(
         )
     work = _starts.prepare(problem, 1.0)
     if isinstance(work.ground, Points):
-        work = work._replace(ground=Dense(work.ground.matrix(), 0.0))
+        work = work._replace(ground=Dense(work.ground.to_dense(), 0.0))
     sale, prices, bids = _run_phases(work.ground, *_whole_units(*work.masses), tol)
     if sale is not None:
         return _result(problem, work, sale, prices, bids)
@@ -73,6 +73,7 @@ def _run_phases(
     with progress("Auction", 1.0) as report:
         while True:
             market = _open(offers._replace(epsilon=epsilon), supply, demand, prices)
+            earlier_bids = bids
             if isinstance(ground, Dense):
                 _list_at_once(ground, market)
             while market.marks[WAITING] > 0:
@@ -84,9 +85,11 @@ def _run_phases(
             sale, prices = _close(market)
             costs = ground.costs(sale.rows, sale.columns)
             excess = min(2 * epsilon, sale.masses @ (costs - ground.lowest))
-            if excess <= tol * (sale.masses @ np.abs(costs)):
+            if excess <= (allowed := tol * (sale.masses @ np.abs(costs))):
                 return sale, prices if excess > 0 else 0 * prices, bids
             epsilon /= _SHRINK
+            if bids - earlier_bids < 2 * len(supply) and earlier_bids > 0:  # The plan has settled.
+                epsilon = min(epsilon, 2.0 ** math.frexp(allowed / 8)[1])
             if epsilon < _RESOLUTION * (prices.max() + np.abs(costs).max()):
                 return None, prices, bids
 

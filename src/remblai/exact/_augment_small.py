@@ -11,7 +11,7 @@ import numpy as np
 from remblai._core.compile import compiled, inlined
 from remblai._numerics.lane_memory import load, load_some, splat, store, width
 from remblai._numerics.lanes import largest, maximum, minimum, where_above
-from remblai.exact._augment import INFEASIBLE, INVALID, is_valid
+from remblai.exact._paths import INFEASIBLE, INVALID, is_valid
 
 MOST_COLUMNS = 768
 _BIDS_PER_ROW = 12
@@ -84,7 +84,7 @@ def _bid(costs: np.ndarray, row: int, columns: _Columns, matching: _Matching) ->
         top = largest(best)
         winner = largest(where_above(top, best, 0.0, chosen))
         margin = top - largest(where_above(abs(chosen - winner), 0.0, best, second))
-        column = np.int64(winner)
+        column = int(winner)
         is_free = columns.taken[column] == 0
         if not margin < np.inf or (margin == 0 and not is_free):
             return
@@ -116,10 +116,10 @@ def _find_path(
         columns.v[column] = columns.nearness[column] = -np.inf
 
     for index in range(count):
-        columns.v[np.int64(settled[0, index])] = settled[1, index] - (settled[2, index] - nearness)
+        columns.v[int(settled[0, index])] = settled[1, index] - (settled[2, index] - nearness)
     columns.taken[column], row = np.inf, -1
     while row != start:
-        row = matching.row_of[column] = np.int64(columns.via[column])
+        row = matching.row_of[column] = int(columns.via[column])
         column, matching.column_of[row] = matching.column_of[row], column
     return True
 
@@ -139,9 +139,9 @@ def _relax(costs: np.ndarray, row: int, base: float, columns: _Columns) -> tuple
         best_free = maximum(nearness - load(columns.taken, at), best_free)
     nearest = largest(best)
     if largest(best_free) < nearest:
-        return np.int64(largest(where_above(nearest, best, 0.0, chosen))), nearest
+        return int(largest(where_above(nearest, best, 0.0, chosen))), nearest
     chosen = splat(costs, 0.0)
     for at in range(0, len(columns.v), width(costs)):
         free = load(columns.nearness, at) - load(columns.taken, at)
         chosen = where_above(nearest, free, chosen, load(columns.indices, at))
-    return np.int64(largest(chosen)), nearest
+    return int(largest(chosen)), nearest

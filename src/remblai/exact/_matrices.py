@@ -14,6 +14,11 @@ _ENTRIES_PER_TASK = 2**21
 _STRIP = 32
 
 
+def _highest(costs: np.ndarray, lowest: float) -> float:
+    highest = costs.max(initial=lowest)
+    return float(highest if highest < np.inf else np.where(costs < np.inf, costs, lowest).max())
+
+
 class Dense(Ground):
     """A C-ordered float64 matrix, or its transpose, which is never copied."""
 
@@ -24,10 +29,14 @@ class Dense(Ground):
 
     @cached_property
     def highest(self) -> float:
-        return float(self.matrix.max(where=self.matrix < np.inf, initial=self.lowest))
+        return _highest(self.matrix, self.lowest)
 
     def _transpose(self) -> Ground:
         return Dense(self.matrix, self.lowest, not self.is_transposed)
+
+    def to_dense(self) -> np.ndarray:
+        """Return the costs in C order."""
+        return np.ascontiguousarray(self.array)
 
     def take(self, rows: np.ndarray, columns: np.ndarray) -> "Dense":
         """Return the costs between some rows and columns."""
@@ -37,7 +46,7 @@ class Dense(Ground):
         return self.array[rows, columns]
 
     def offer(self, best: Shortlist, v: np.ndarray, partners: np.ndarray) -> None:
-        scan = _scan_columns if self.is_transposed else scan_rows
+        scan = _scan_columns if self.is_transposed else _scan_rows
         parallel_map(
             lambda span: scan(self.matrix, v, best, span.start, span.stop),
             spans(self.shape[0], max(_STRIP, _ENTRIES_PER_TASK // self.shape[1])),
@@ -45,7 +54,7 @@ class Dense(Ground):
 
 
 @compiled
-def scan_rows(matrix: np.ndarray, v: np.ndarray, best: Shortlist, start: int, stop: int) -> None:
+def _scan_rows(matrix: np.ndarray, v: np.ndarray, best: Shortlist, start: int, stop: int) -> None:
     """Fill the shortlists of rows `start` to `stop`."""
     for row in range(start, stop):
         if bar(best, row) > -np.inf:
@@ -90,7 +99,7 @@ class Sparse(Ground):
 
     @cached_property
     def highest(self) -> float:
-        return float(self.matrix.data.max(where=self.matrix.data < np.inf, initial=self.lowest))
+        return _highest(self.matrix.data, self.lowest)
 
     @property
     def rows(self) -> np.ndarray:
@@ -104,6 +113,12 @@ class Sparse(Ground):
 
     def _transpose(self) -> Ground:
         return Sparse(self.matrix.T.tocsr(), self.lowest)
+
+    def to_dense(self) -> np.ndarray:
+        """Return all the costs, infinite where they are not stored."""
+        matrix = np.full(self.shape, np.inf)
+        matrix[self.rows, self.columns] = self.matrix.data
+        return matrix
 
     def take(self, rows: np.ndarray, columns: np.ndarray) -> "Sparse":
         """Return the costs between some rows and columns."""

@@ -42,7 +42,7 @@ class Points(Ground):
         pair_costs(self.metric, self.x, rows, self.y, columns, costs)
         return costs
 
-    def matrix(self) -> np.ndarray:
+    def to_dense(self) -> np.ndarray:
         """Return all the costs."""
         if self.x.shape[1] > _FEW_AXES and self.x.size * len(self.y) > 2**20:
             return self._matrix_by_product()
@@ -63,12 +63,11 @@ class Points(Ground):
             matrix[span][rows, columns] = self.costs(rows + span.start, columns)
         return matrix
 
-    @cached_property
-    def _order(self) -> np.ndarray | slice:
-        return slice(None) if self.ordered else kd_order(self.y)
-
     def offer(self, best: Shortlist, v: np.ndarray, partners: np.ndarray) -> None:
-        order = self._order
+        order: np.ndarray | slice = slice(None)
+        if not self.ordered:
+            priced = np.flatnonzero(v > -np.inf)
+            order = priced[kd_order(self.y[priced])]
         sites = _search.Sites(self.y[order], np.ascontiguousarray(v[order]))
         opposite = np.where(partners[:, None] < 0, self.y, self.x[partners])
         boxes = _search.enclose(self.metric, sites, opposite[order])
@@ -76,7 +75,7 @@ class Points(Ground):
             lambda span: _search.search(
                 self.metric, self.x, sites, boxes, best, span.start, span.stop
             ),
-            spans(len(self.x), min(_MOST_ROWS_PER_TASK, 1 + _PAIRS_PER_TASK // self.y.size)),
+            spans(len(self.x), min(_MOST_ROWS_PER_TASK, 1 + _PAIRS_PER_TASK // sites.points.size)),
         )
         if isinstance(order, np.ndarray):
             found = (best.columns >= 0) & (best.columns < len(order))

@@ -14,7 +14,7 @@ from remblai.exact._simplex import is_less
 
 
 class Preorder(NamedTuple):
-    """For each node, the arc to its parent, and its subtree: `count` nodes of `order` from `place`.
+    """For each node, the arc to its parent, and its subtree: `size` nodes of `order` from `place`.
 
     A `level` is u for a row and -v for a column, so that all those of a subtree shift alike.
     `scratch` has three rows: the two halves of a cycle, and the subtree that moves.
@@ -25,7 +25,7 @@ class Preorder(NamedTuple):
     level: np.ndarray
     order: np.ndarray
     place: np.ndarray
-    count: np.ndarray
+    size: np.ndarray
     scratch: np.ndarray
 
 
@@ -36,14 +36,14 @@ def plant(basis: Basis, n_rows: int, tree: Preorder) -> None:
     peel(basis, n_rows, tree.parent, plucked, arcs, free)
     for node in plucked[:-1]:
         tree.flow[node] = basis.flows[arcs[node]]
-        tree.count[node] += 1
-        tree.count[tree.parent[node]] += tree.count[node]
-    tree.count[0], free[0] = len(plucked), 1
+        tree.size[node] += 1
+        tree.size[tree.parent[node]] += tree.size[node]
+    tree.size[0], free[0] = len(plucked), 1
     for index in range(len(plucked) - 2, -1, -1):
         node = plucked[index]
         place = free[tree.parent[node]]
         _put(tree, node, place)
-        free[node], free[tree.parent[node]] = place + 1, place + tree.count[node]
+        free[node], free[tree.parent[node]] = place + 1, place + tree.size[node]
 
 
 @step
@@ -68,7 +68,7 @@ def exchange(tree: Preorder, row: np.uint32, column: np.uint32, reduced: float) 
         side, top, pushed, below, reduced = 1, column_top, column_flow, row, -reduced
 
     stem = tree.scratch[side, : top + 1]  # From the new arc up to the one that leaves.
-    moved = np.int64(tree.count[stem[top]])
+    moved = np.int64(tree.size[stem[top]])
     _move(tree, stem, np.int64(tree.place[below]), reduced)
     _push(tree, 0, row_length, pushed, moved if side else -moved)
     _push(tree, 1, column_length, pushed, -moved if side else moved)
@@ -76,7 +76,7 @@ def exchange(tree: Preorder, row: np.uint32, column: np.uint32, reduced: float) 
     for node in stem:  # It now hangs the other way up.
         tree.parent[node], below = below, node
         tree.flow[node], flow = flow, tree.flow[node]
-        tree.count[node], count = count, np.uint32(-tree.count[node])
+        tree.size[node], count = count, np.uint32(-tree.size[node])
 
 
 @inlined
@@ -86,7 +86,7 @@ def _climb(tree: Preorder, node: np.uint32, other: np.uint32, side: Any) -> tupl
     Return how many there are, which of them runs dry first, and its flow.
     """
     length, top, least = 0, 0, complex(np.inf, 0)
-    while np.uint32(tree.place[other] - tree.place[node]) >= tree.count[node]:
+    while np.uint32(tree.place[other] - tree.place[node]) >= tree.size[node]:
         tree.scratch[side, np.uint64(length)] = node
         node, length = tree.parent[node], length + 1
     for index in range(0, length, 2):
@@ -97,23 +97,23 @@ def _climb(tree: Preorder, node: np.uint32, other: np.uint32, side: Any) -> tupl
 
 
 @inlined
-def _push(tree: Preorder, side: Any, length: int, pushed: complex, growth: int) -> None:
+def _push(tree: Preorder, side: Any, length: int, pushed: complex, growth: Any) -> None:
     for index in range(np.uint64(length)):
         node = tree.scratch[side, index]
         tree.flow[node], pushed = tree.flow[node] - pushed, -pushed
-        tree.count[node] += growth
+        tree.size[node] += growth
 
 
 @inlined
-def _move(tree: Preorder, stem: np.ndarray, anchor: int, shift: float) -> None:
+def _move(tree: Preorder, stem: np.ndarray, anchor: Any, shift: float) -> None:
     """Turn over the subtree of a stem, list it after place `anchor`, and shift its levels."""
     first, count = np.int64(tree.place[stem[0]]), np.int64(0)
     for node in stem:  # Each adds its own run, but for that of the node below.
         start = np.int64(tree.place[node])
-        for at in range(start, start + tree.count[node] - count):
+        for at in range(start, start + tree.size[node] - count):
             place = np.uint64(at + (count if at >= first else 0))
             tree.scratch[2, np.uint64(count + at - start)] = tree.order[place]
-        first, count = start, np.int64(tree.count[node])
+        first, count = start, np.int64(tree.size[node])
 
     new_first = anchor + 1 if anchor < first else anchor + 1 - count
     for at in range(first - 1, new_first - 1, -1):
@@ -127,5 +127,5 @@ def _move(tree: Preorder, stem: np.ndarray, anchor: int, shift: float) -> None:
 
 
 @inlined
-def _put(tree: Preorder, node: np.uint32, place: int) -> None:
+def _put(tree: Preorder, node: np.uint32, place: Any) -> None:
     tree.order[np.uint64(place)], tree.place[node] = node, place

@@ -109,7 +109,7 @@ def with_empty_cells(problem: Problem, kept: Pairs, potentials: Pairs, pairs: Pa
     u, v = np.empty(len(problem.supply)), np.empty(len(problem.demand))
     u[:] = v[:] = -np.inf
     u[kept[0]], v[kept[1]] = potentials
-    if (len(kept[0]), len(kept[1])) == problem.ground.shape:
+    if min(u.min(), v.min()) > -np.inf:
         return u, v
     of_columns, of_rows = np.full(len(v), -1), np.full(len(u), -1)
     of_columns[pairs[1]], of_rows[pairs[0]] = pairs

@@ -117,26 +117,51 @@ def search(
     start: int,
     stop: int,
 ) -> None:
-    """Fill the shortlists of rows `start` to `stop`, depth first and the lower bound first."""
+    """Fill the shortlists of rows `start` to `stop`."""
     waiting, bounds = np.empty(64, np.uint32), np.empty(64)
-    n_leaves, count = len(boxes.top) // 2, len(sites.v)
+    last: Any = np.uint32(start)
+    last_bar = -np.inf
     for row in range(np.uint32(start), np.uint32(stop)):
-        to_beat, depth = bar(best, row), 1
-        waiting[0], bounds[0] = 1, -np.inf
-        while depth > 0:
-            depth -= 1
-            box, bound = waiting[depth], bounds[depth]
-            while bound < to_beat and box < n_leaves:
-                left, right = np.uint32(2 * box), np.uint32(2 * box + 1)
-                bound = _lower_bound(metric, x, row, boxes, left)
-                other = _lower_bound(metric, x, row, boxes, right)
-                if other < bound - best.tolerance:
-                    left, right, bound, other = right, left, other, bound
-                box, waiting[depth], bounds[depth] = left, right, other
-                depth += other < to_beat
-            if bound < to_beat:
-                first = (box - n_leaves) * _LEAF
-                for site in range(np.uint32(first), np.uint32(min(first + _LEAF, count))):
-                    value = cost(metric, x, row, sites.points, site) - sites.v[site]
-                    if value < to_beat:
-                        to_beat = admit(best, row, site, value)
+        to_beat = bar(best, row)
+        if to_beat > last_bar or squared_chord(metric, x, row, x, last) > 0:
+            last, last_bar = row, to_beat
+            _search_row(metric, x, row, sites, boxes, best, (waiting, bounds))
+            continue
+        # Copies of a point tie with all of each other's partners, which no box can rule out.
+        for place in range(best.values.shape[1]):
+            site, value = best.columns[last, place], best.values[last, place]
+            if 0 <= site < len(sites.v) and value < to_beat:
+                to_beat = admit(best, row, site, value)
+
+
+@inlined
+def _search_row(
+    metric: Metric,
+    x: np.ndarray,
+    row: Any,
+    sites: Sites,
+    boxes: Boxes,
+    best: Shortlist,
+    stack: tuple[np.ndarray, np.ndarray],
+) -> None:
+    """Go depth first, and into the box of the lower bound first."""
+    (waiting, bounds), n_leaves = stack, len(boxes.top) // 2
+    to_beat, depth = bar(best, row), 1
+    waiting[0], bounds[0] = 1, -np.inf
+    while depth > 0:
+        depth -= 1
+        box, bound = waiting[depth], bounds[depth]
+        while bound < to_beat and box < n_leaves:
+            left, right = np.uint32(2 * box), np.uint32(2 * box + 1)
+            bound = _lower_bound(metric, x, row, boxes, left)
+            other = _lower_bound(metric, x, row, boxes, right)
+            if other < bound - best.tolerance:
+                left, right, bound, other = right, left, other, bound
+            box, waiting[depth], bounds[depth] = left, right, other
+            depth += other < to_beat
+        if bound < to_beat:
+            first = (box - n_leaves) * _LEAF
+            for site in range(np.uint32(first), np.uint32(min(first + _LEAF, len(sites.v)))):
+                value = cost(metric, x, row, sites.points, site) - sites.v[site]
+                if value < to_beat:
+                    to_beat = admit(best, row, site, value)

@@ -5,7 +5,7 @@ vector instructions, and the best pair of each lane becomes a candidate, which t
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,13 +24,17 @@ from remblai.exact._basis import (
 )
 from remblai.exact._ground import Ground, Spared
 from remblai.exact._guess import Room, column_means, sharpen
-from remblai.exact._matrices import Dense
+from remblai.exact._matrices import Dense, Sparse
 from remblai.exact._preorder import Preorder, exchange, plant, refresh
 from remblai.exact._pricing import Pairs
 from remblai.exact._rounds import Solution
 from remblai.exact._simplex import NOISE, Arcs, is_less
 
 MOST_NODES, MOST_PAIRS = 2**13, 2**20
+VAST = 1e290
+"""Sums of larger costs could overflow."""
+_MOST_SPARSE_PAIRS = 2**16
+_DEAR = 2.0  # The cost of a forbidden pair above the highest, in spreads of the costs.
 _FEW_NODES = 40
 _ROWS_PER_BLOCK, _SWEEPS = 4, 4
 _PIVOTS_PER_NODE = 100  # Far more than it takes, unless rounding is choosing them.
@@ -57,22 +61,35 @@ def solve(
 ) -> Solution | None:
     """Return the optimum, or None unless the costs are stored, few and well scaled."""
     stored = ground.ground if isinstance(ground, Spared) else ground
-    if not (isinstance(stored, Dense) and fits(*stored.shape)):
+    if not (isinstance(stored, Dense | Sparse) and fits(*stored.shape)):
         return None
-    matrix, (n_rows, n_columns) = stored.matrix, ground.shape
+    if isinstance(stored, Sparse) and math.prod(stored.shape) > _MOST_SPARSE_PAIRS:
+        return None
+    matrix, (n_rows, n_columns) = stored.to_dense(), ground.shape
+    highest = matrix.max()
+    if max(-stored.lowest, stored.highest if highest == np.inf else highest) > VAST:
+        return None
+    if has_forbidden := highest == np.inf:  # Dear pairs do as well, if they end up empty.
+        spread = stored.highest - stored.lowest or 1.0
+        matrix = np.where(matrix < np.inf, matrix, stored.highest + _DEAR * spread)
     if stored is not ground:
-        matrix = np.zeros(ground.shape)
-        matrix[:-1, :-1] = stored.matrix
-        # Any cost above -lowest keeps the spares from trading with each other.
-        matrix[-1, -1] = (np.abs(stored.matrix).mean() or 1.0) - ground.lowest
+        matrix = _with_spares(matrix, stored.lowest)
     count = n_rows + n_columns
     basis = _basis.empty_basis(count - 1) if start is None else Basis(*map(np.copy, start))
     shares, levels = np.empty(count - 1), np.zeros(count)
     guess = levels[:0] if v is None else v
     pivots, gap = _solve(matrix, *masses, guess, *basis, start is None, shares, levels)
-    if gap == math.inf:
+    if gap == math.inf or (has_forbidden and np.inf in ground.costs(*basis[:2])[shares > 0]):
         return None
     return Solution(basis, shares, levels[:n_rows], -levels[n_rows:], gap, pivots, True)
+
+
+def _with_spares(matrix: np.ndarray, lowest: float) -> np.ndarray:
+    spared = np.zeros((len(matrix) + 1, matrix.shape[1] + 1))
+    spared[:-1, :-1] = matrix
+    # Any cost above -lowest keeps the spares from trading with each other.
+    spared[-1, -1] = (np.abs(matrix).mean() or 1.0) - lowest
+    return spared
 
 
 @compiled
@@ -95,8 +112,6 @@ def _solve(
     for column in range(n_columns):
         winners.indices[column], mass = column, mass + demand[column]
     tolerance = NOISE * column_means(matrix, supply, mass, v)
-    if not tolerance < np.inf:
-        return 0, np.inf
 
     left = np.zeros(count, np.complex128)
     if is_cold:
@@ -160,7 +175,7 @@ def _fill_by_rows(
         best = 0
         for lane in range(1, width(v)):
             best = lane if winners.values[lane] < winners.values[best] - tolerance else best
-        column = np.int64(winners.columns[best])
+        column = int(winners.columns[best])
         supplied, wanted = left[row], left[n_rows + column]
         if open_columns == 1 or (turn + 1 < n_rows and is_less(supplied, wanted)):
             put(basis, arc, row, column, supplied)
@@ -199,7 +214,8 @@ def _sweep(tree: Preorder, arcs: Arcs, count: int, block: int, tolerance: float)
     for _ in range(_SWEEPS):
         before = pivots
         for start in range(0, count, block):
-            best, bar = start, -tolerance
+            best: Any = start
+            bar = -tolerance
             for arc in range(np.uint64(start), np.uint64(min(start + block, count))):
                 reduced = _reduced(tree, arcs, arc)
                 if reduced < bar:

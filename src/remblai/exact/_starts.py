@@ -36,9 +36,9 @@ class Work(NamedTuple):
 
 
 class Start(NamedTuple):
-    """What is known from a similar problem: its tree, or else the columns' potentials."""
+    """What is known from a similar problem: its plan, and the potentials of the columns."""
 
-    basis: Basis | None = None
+    plan: Any = None
     v: np.ndarray | None = None
 
 
@@ -70,7 +70,7 @@ def prepare(problem: Problem, share: float) -> Work:
             ground = Points(ground.metric, ground.x[by_row], ground.y[by_column], ordered=True)
         if share == 1:
             ground, offsets = _brought_together(ground)
-        ground = Dense(ground.matrix(), 0.0) if is_stored else ground
+        ground = Dense(ground.to_dense(), 0.0) if is_stored else ground
 
     supply, demand = problem.supply[rows], problem.demand[columns]
     if share == 1:
@@ -122,7 +122,7 @@ def _brought_together(ground: Points) -> tuple[Points, tuple[Any, Any]]:
 def first_basis(work: Work, start: Start, effort: Effort) -> tuple[Basis, Pairs]:
     """Return a feasible basis, and the pairs to try first."""
     ground = work.ground
-    if (basis := start.basis) is not None:
+    if (basis := tree_of(start.plan, work)) is not None:
         return basis, (basis.rows, basis.columns)
     inner = ground.ground if isinstance(ground, Spared) else ground
     if isinstance(inner, Points):  # Old potentials alone do worse than the coarser levels.
@@ -141,7 +141,8 @@ def first_basis(work: Work, start: Start, effort: Effort) -> tuple[Basis, Pairs]
             rows, columns = ground.rows, ground.columns
         return _star(*work.masses), (rows, columns)
     reduced = ground.costs(rows, columns) - u[rows] - v[columns]
-    order = np.argsort(np.rint(reduced / (2**16 * typical_noise(u, v) or 1.0)), kind="stable")
+    with np.errstate(over="ignore"):  # Vast costs come last all the same.
+        order = np.argsort(np.rint(reduced / (2**16 * typical_noise(u, v) or 1.0)), kind="stable")
     basis = _basis.greedy(*_basis.perturbed(*work.masses), rows[order], columns[order])
     return basis, (rows, columns)
 
@@ -157,14 +158,14 @@ def _lowest(ground: Ground, v: np.ndarray, cells: np.ndarray, name: str) -> np.n
     return best.values[:, 0]
 
 
-def recall(earlier: Transport, work: Work) -> Start:
-    """Return what an earlier result offers, in this problem's order."""
-    v = np.ravel(earlier.potentials[1])[work.kept[1]] - np.float64(work.offsets[1])
-    return Start(_tree_of(earlier.plan, work), v)
+def recall(earlier: Transport, work: Work, unit: float) -> Start:
+    """Return what an earlier result offers, for costs in multiples of `unit`."""
+    v = np.ravel(earlier.potentials[1])[work.kept[1]].astype(np.float64) / unit - work.offsets[1]
+    return Start(earlier.plan, np.where(np.abs(v) < _small.VAST, v, 0.0))
 
 
-def _tree_of(plan: Any, work: Work) -> Basis | None:
-    """Return an earlier plan's tree, if the masses are the same."""
+def tree_of(plan: Any, work: Work) -> Basis | None:
+    """Return an earlier plan's tree in this problem's order, if its nodes and masses match."""
     if not isinstance(plan, BasicPlan):
         return None
     places = []

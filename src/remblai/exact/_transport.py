@@ -88,7 +88,7 @@ def _solve(
     problem: Problem, share: float, start: Transport | None, max_iter: int | None
 ) -> Transport:
     work = _starts.prepare(problem, share)
-    known = _starts.Start() if start is None else _starts.recall(start, work)
+    known = _starts.Start() if start is None else _starts.recall(start, work, problem.unit)
     return finish(problem, work, known, max_iter)
 
 
@@ -96,7 +96,8 @@ def finish(
     problem: Problem, work: _starts.Work, start: _starts.Start, max_iter: int | None = None
 ) -> Transport:
     """Pivot to the optimum of a problem in working form."""
-    solution = None if max_iter else _small.solve(work.ground, work.masses, *start)
+    tree = _starts.tree_of(start.plan, work)
+    solution = None if max_iter else _small.solve(work.ground, work.masses, tree, start.v)
     if solution is None:
         work = _starts.rooted(work)
         with progress("Exact transport", 1.0) as report:
