@@ -2,11 +2,11 @@
 
 Write each covariance as F Fᵀ, so that the Gaussian is its mean plus F z for standard noise z. F may
 be turned by any rotation. Turned to be as close as they can (Procrustes), two factors give the
-optimal coupling: share z. No covariance is inverted, so singular ones need no special care.
+optimal coupling: share z. That takes no inverse, so covariances may be singular.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -22,11 +22,24 @@ __all__ = ["GaussianBarycenter", "GaussianTransport", "barycenter", "transport"]
 
 @dataclass(frozen=True, repr=False, eq=False)
 class GaussianTransport(Result):
-    """The optimal way from one Gaussian to another. `cost` is the squared distance."""
+    """The optimal way from one Gaussian to another. Each part is worked out on first use."""
 
-    cost: float
-    source: Gaussian = field(repr=False)
-    target: Gaussian = field(repr=False)
+    source: Gaussian
+    target: Gaussian
+
+    def _shown(self) -> dict[str, str]:
+        return {"cost": f"{self.cost:.6g}"}
+
+    @cached_property
+    def cost(self) -> float:
+        """The squared distance."""
+        first, second = self.source.factor, self.target.factor
+        spread = np.vdot(first, first) + np.vdot(second, second)
+        cost = spread - 2 * np.linalg.svdvals(first.T @ second).sum()
+        if cost < 1e-3 * spread:  # That difference has lost digits, which this one keeps.
+            cost = np.square(np.subtract(*self._factors)).sum()
+        shift = np.subtract(self.target.mean, self.source.mean, dtype=np.float64)
+        return float(cost + shift @ shift)
 
     @property
     def distance(self) -> float:
@@ -46,8 +59,11 @@ class GaussianTransport(Result):
                 f"no map spreads a source of rank {ranks[0]} over a target of rank {ranks[1]}; "
                 "use .at(time), or swap them"
             )
-        start, end = self._factors
-        return (end @ np.linalg.pinv(start, rtol=0)).astype(_dtype(self.source, self.target))
+        matrix = _regular_map(self.source.factor, self.target.factor)
+        if matrix is None:
+            start, end = self._factors
+            matrix = end @ np.linalg.pinv(start, rtol=0)
+        return matrix.astype(_dtype(self.source, self.target))
 
     def map(self, points: Any) -> np.ndarray:
         """Return where points of the source, shaped (..., d), are sent."""
@@ -84,13 +100,7 @@ def transport(source: Gaussian, target: Gaussian) -> GaussianTransport:
     (5.0, array([4., 8.]), array([[6.25]]))
     """
     _check([source, target], ["source", "target"])
-    first, second = source.factor, target.factor
-    spread = np.vdot(first, first) + np.vdot(second, second)
-    cost = spread - 2 * np.linalg.svdvals(first.T @ second).sum()
-    if cost < 1e-3 * spread:  # That difference has lost digits, which this one keeps.
-        cost = np.square(np.subtract(*_aligned(source, target))).sum()
-    shift = np.subtract(target.mean, source.mean, dtype=np.float64)
-    return GaussianTransport(float(cost + shift @ shift), source, target)
+    return GaussianTransport(source, target)
 
 
 def barycenter(
@@ -153,6 +163,18 @@ def _aligned(source: Gaussian, target: Gaussian) -> tuple[np.ndarray, np.ndarray
     left, _, right = np.linalg.svd(source.factor.T @ target.factor)
     rank = max(len(left), len(right))
     return _widened(source.factor @ left, rank), _widened(target.factor @ right.T, rank)
+
+
+def _regular_map(first: np.ndarray, second: np.ndarray) -> np.ndarray | None:
+    """Return G (Gᵀ F Fᵀ G)^(-1/2) Gᵀ, which is quick, unless squaring would lose its digits."""
+    cross = first.T @ second
+    if cross.shape != (len(first),) * 2 or not 1e-100 < np.abs(cross).max() < 1e100:
+        return None
+    values, vectors = np.linalg.eigh(cross.T @ cross)
+    if values[0] < 1e-5 * values[-1]:
+        return None
+    half = second @ (vectors * values**-0.25)
+    return half @ half.T
 
 
 def _widened(factor: np.ndarray, width: int) -> np.ndarray:

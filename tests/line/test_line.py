@@ -65,6 +65,19 @@ def test_widths_average_and_end_points_are_the_inputs(sigma):
     assert ends[1] @ (np.arange(81) - 40) ** 2 == pytest.approx(width**2 + 1 / 12, abs=0.03)
 
 
+@pytest.mark.parametrize("count", [2, 3, 50])
+def test_the_barycenter_of_histograms_bins_their_mean_quantiles(count):
+    rng = np.random.default_rng(count)
+    counts = rng.multinomial(20, rng.dirichlet(np.full(15, 0.3), count))  # Gaps and equal levels.
+    weights, steps = rng.dirichlet(np.ones(count)), 5000
+    quantiles = [
+        np.concatenate([cell + (np.arange(n) + 0.5) / n for cell, n in enumerate(row) if n])
+        for row in steps * counts
+    ]
+    expected = np.bincount((weights @ quantiles).astype(int), minlength=15) / (20 * steps)
+    np.testing.assert_allclose(line.barycenter(counts, weights).masses, expected, atol=2e-5)
+
+
 def test_the_barycenter_of_samples_averages_their_sorted_values():
     x, y, z = np.random.default_rng(3).normal(size=(3, 30))
     result = line.barycenter([Cloud(x), Cloud(y), Cloud(z)], [2, 1, 1])

@@ -1,13 +1,13 @@
 """The entries of an optimal plan, as particles that travel along geodesics."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from remblai import exact
 from remblai._core.errors import InputError
-from remblai.results import Result
+from remblai.results import Result, SparsePlan
 from remblai.spaces.cloud import Cloud
 from remblai.spaces.grid import Grid
 from remblai.spaces.sphere import Sphere
@@ -53,16 +53,18 @@ def journeys(source: Any, target: Any, *, space: Any = None) -> Journeys:
     """
     check_space(space)
     transport = exact.transport(source, target, space=space)
-    plan, (first, second) = transport.plan.to_sparse().tocoo(), transport.spaces
-    starts, ends = first.points[plan.row].astype(float), second.points[plan.col].astype(float)
+    plan, (first, second) = cast(SparsePlan, transport.plan), transport.spaces
+    order = np.lexsort((plan.columns, plan.rows))
+    rows, columns, masses = plan.rows[order], plan.columns[order], plan.masses[order]
+    starts, ends = first.points[rows].astype(float), second.points[columns].astype(float)
     velocities = ends - starts
     if isinstance(space, Sphere):
         velocities = _along_great_circles(starts, ends)
     elif isinstance(space, Grid) and any(space.periodic):
         lengths = np.multiply(space.shape, space.spacing)
         velocities -= np.rint(velocities / lengths) * lengths * space.periodic
-    masses = plan.data / plan.data.sum(dtype=float)
-    return Journeys(masses, plan.row, plan.col, starts, velocities, isinstance(space, Sphere))
+    masses = masses / masses.sum(dtype=float)
+    return Journeys(masses, rows, columns, starts, velocities, isinstance(space, Sphere))
 
 
 def check_space(space: Any) -> None:

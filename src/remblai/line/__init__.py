@@ -1,4 +1,8 @@
-"""Transport on the line, where sorting solves it."""
+"""Transport on the line, where sorting solves it.
+
+`sweeps`, `quantiles` and `partial_sorted` work on sorted arrays and check nothing. They are not
+public, but `remblai.sliced` is built on them.
+"""
 
 from typing import TYPE_CHECKING
 

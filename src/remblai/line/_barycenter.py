@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 
 from remblai._core import checks
-from remblai._core.compile import compiled
 from remblai._core.errors import InputError
-from remblai._core.threads import spans
 from remblai.line._measures import check_line, in_order
+from remblai.line.quantiles import of_histograms
 from remblai.results import Barycenter, Convergence
 from remblai.spaces.cloud import Cloud
 from remblai.spaces.grid import Grid
@@ -16,7 +15,6 @@ from remblai.spaces.precision import is_single
 from remblai.spaces.resolve import Measure, histogram_space, measure
 
 _EXACT = Convergence(True, 0, 0.0)
-_CELLS_PER_TASK = 2**20
 _SAME_LEVEL = 2.0**-48
 
 
@@ -47,8 +45,9 @@ def barycenter(
     stack = checks.mass_stack(measures, "measures")
     check_line(histogram_space(space, stack.shape[1:], "measures"), "measures")
     weights = checks.mixture_weights(weights, len(stack))
-    masses = of_histograms(checks.unit_rows(stack.astype(np.float64)), np.atleast_2d(weights))
-    return Barycenter(masses.reshape(*weights.shape[:-1], -1).astype(stack.dtype), _EXACT)
+    units = checks.unit_rows(stack.astype(np.float64))
+    masses = np.array([of_histograms(units, row) for row in np.atleast_2d(weights)], stack.dtype)
+    return Barycenter(masses.reshape(*weights.shape[:-1], -1), _EXACT)
 
 
 def _of_atoms(atoms: list[Measure], weights: np.ndarray) -> Barycenter:
@@ -70,50 +69,3 @@ def _of_atoms(atoms: list[Measure], weights: np.ndarray) -> Barycenter:
     kept = np.diff(edges) > _SAME_LEVEL * edges[1:]
     dtype = np.float32 if is_single(*atoms) else np.float64
     return Barycenter(np.diff(edges)[kept].astype(dtype), _EXACT, points[kept, None].astype(dtype))
-
-
-def of_histograms(stack: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Cut the quantiles wherever an input changes cell: between cuts, all are straight lines."""
-    levels = np.zeros((len(stack), stack.shape[1] + 1))
-    np.cumsum(stack, axis=1, out=levels[:, 1:])
-    levels /= levels[:, -1:].copy()
-    cuts = np.unique(levels)
-    masses = np.zeros((len(weights), stack.shape[1]))
-    for block in spans(len(cuts) - 1, 1 + _CELLS_PER_TASK // len(stack)):
-        bounds = cuts[block.start : block.stop + 1]
-        starts, stops = np.empty((2, len(stack), len(bounds) - 1))
-        _quantiles(levels, bounds, starts, stops)
-        for row, shares in zip(masses, weights, strict=True):
-            _deposit(shares @ starts, shares @ stops, np.diff(bounds), row)
-    for row, shares in zip(masses, weights, strict=True):
-        if shares.max() == 1:  # Sums lose a faint tail, but an end point is the input itself.
-            row[:] = stack[shares.argmax()]
-    return masses
-
-
-@compiled
-def _quantiles(levels: np.ndarray, cuts: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> None:
-    """Write where each input's mass between two cuts starts and stops, in cells from the edge."""
-    for index in range(len(levels)):
-        below = levels[index]
-        cell = np.searchsorted(below, cuts[0], side="right") - 1
-        for piece in range(len(cuts) - 1):
-            while below[cell + 1] <= cuts[piece]:
-                cell += 1
-            mass = below[cell + 1] - below[cell]
-            starts[index, piece] = cell + (cuts[piece] - below[cell]) / mass
-            stops[index, piece] = cell + (cuts[piece + 1] - below[cell]) / mass
-
-
-@compiled
-def _deposit(starts: np.ndarray, stops: np.ndarray, masses: np.ndarray, cells: np.ndarray) -> None:
-    """Share out each piece, which is at most a cell long, between the cells that it covers."""
-    for piece in range(len(masses)):
-        cell = min(int(starts[piece]), len(cells) - 1)
-        beyond = stops[piece] - (cell + 1)
-        if beyond > 0 and cell + 1 < len(cells):
-            moved = masses[piece] * beyond / (stops[piece] - starts[piece])
-            cells[cell] += max(masses[piece] - moved, 0.0)
-            cells[cell + 1] += moved
-        else:
-            cells[cell] += masses[piece]

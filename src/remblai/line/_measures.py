@@ -6,7 +6,8 @@ import numpy as np
 
 from remblai._core import checks
 from remblai._core.errors import InputError
-from remblai.line._sweep import Sorted
+from remblai._numerics.packed_sort import sort_rows
+from remblai.line.sweeps import Ordered, Sorted
 from remblai.spaces.cloud import Cloud
 from remblai.spaces.grid import Grid
 from remblai.spaces.resolve import Measure, histogram_space, host_cloud
@@ -23,14 +24,13 @@ def check_line(space: Any, name: str) -> None:
         raise InputError("space is periodic, where sorting is not enough; use exact.transport")
 
 
-def in_order(measure: Measure) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def in_order(measure: Measure) -> Ordered:
     """Return the order of a measure's cells, and copies of their positions and masses in it."""
     masses, space = measure
     if isinstance(space, Grid):
         return np.arange(space.size), space.axes[0], masses.astype(np.float64)
-    positions = space.points[:, 0].astype(np.float64)
-    order = np.argsort(positions)
-    return order, positions[order], masses[order].astype(np.float64, copy=False)
+    positions, order = sort_rows(space.points.T.astype(np.float64, copy=False))
+    return order[0], positions[0], masses.take(order[0]).astype(np.float64, copy=False)
 
 
 def batch(given: Any, space: Any, name: str) -> tuple[Sorted, tuple[int, ...], Any]:
@@ -40,11 +40,11 @@ def batch(given: Any, space: Any, name: str) -> tuple[Sorted, tuple[int, ...], A
         shape = () if cloud.ndim == 1 else (cloud.ndim,)
         positions = np.array(cloud.points.T, np.float64, order="C")
         masses = cloud.masses.astype(np.float64, copy=False)
-        if masses.min() == masses.max():
+        if (masses == masses[0]).all():
             positions.sort()
-            return Sorted(positions, masses[None]), shape, cloud
-        order = positions.argsort()
-        return Sorted(np.take_along_axis(positions, order, axis=1), masses[order]), shape, cloud
+            return (positions, masses[None]), shape, cloud
+        positions, order = sort_rows(positions)
+        return (positions, masses.take(order)), shape, cloud
 
     masses = checks.real_array(given, name)
     masses = checks.mass_stack(masses, name) if masses.ndim == 2 else checks.masses(masses, name)
@@ -54,6 +54,6 @@ def batch(given: Any, space: Any, name: str) -> tuple[Sorted, tuple[int, ...], A
     check_line(space, name)
     rows = masses.reshape(-1, space.size).astype(np.float64, copy=False)
     if isinstance(space, Grid):
-        return Sorted(space.axes[0][None], rows), masses.shape[:-1], space
+        return (space.axes[0][None], rows), masses.shape[:-1], space
     order, positions, _ = in_order(Measure(rows[0], space))
-    return Sorted(positions[None], rows.take(order, axis=1)), masses.shape[:-1], space
+    return (positions[None], rows.take(order, axis=1)), masses.shape[:-1], space

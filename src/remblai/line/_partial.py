@@ -7,7 +7,7 @@ import numpy as np
 from remblai._core import checks
 from remblai._core.errors import InputError
 from remblai._numerics.packed_sort import sort_rows
-from remblai.line._partial_sorted import assign_sorted
+from remblai.line.partial_sorted import assign_sorted
 from remblai.spaces.cloud import Cloud
 
 _MOST_POINTS = 50_000_000

@@ -7,7 +7,7 @@ import numpy as np
 
 from remblai._core.errors import InputError
 from remblai._core.threads import parallel_map, spans
-from remblai.line import _sweep
+from remblai.line import sweeps
 from remblai.line._measures import batch, check_line, in_order
 from remblai.results import Convergence, SparsePlan, Transport
 from remblai.spaces.cloud import Cloud
@@ -40,25 +40,14 @@ def transport(
     first, second = ends(source, target, space)
     check_line(first.space, "source")
     check_line(second.space, "target")
-    (row_order, x, a), (column_order, y, b) = in_order(first), in_order(second)
-    count, p = len(x) + len(y) - 1, power(p)
-    steps = _sweep.Staircase(
-        np.empty(count, np.intp),
-        np.empty(count, np.intp),
-        np.empty(count),
-        np.empty(len(x)),
-        np.empty(len(y)),
-    )
-    cost = _finite(_sweep.climb(x, a, y, b, p, steps), p)
-
-    dtype = np.float32 if is_single(first, second) else np.float64
-    u, v = np.empty(len(x), dtype), np.empty(len(y), dtype)
-    u[row_order], v[column_order] = steps.u, steps.v
-    used = steps.masses > 0
-    rows, columns = row_order[steps.rows[used]], column_order[steps.columns[used]]
-    plan = SparsePlan(rows, columns, steps.masses[used].astype(dtype, copy=False), (len(x), len(y)))
+    shape, p = (first.masses.size, second.masses.size), power(p)
+    dtype, most = np.float32 if is_single(first, second) else np.float64, sum(shape) - 1
+    entries = np.empty(most, np.intp), np.empty(most, np.intp), np.empty(most, dtype)
+    u, v = np.empty(shape[0], dtype), np.empty(shape[1], dtype)
+    cost, count = sweeps.climb(in_order(first), in_order(second), p, entries, u, v)
+    plan = SparsePlan(entries[0][:count], entries[1][:count], entries[2][:count], shape)
     spaces = first.space, second.space
-    return Transport(cost, plan, (u, v), Convergence(True, 0, 0.0), p, 0.0, spaces)
+    return Transport(_finite(cost, p), plan, (u, v), Convergence(True, 0, 0.0), p, 0.0, spaces)
 
 
 def distance(
@@ -91,24 +80,23 @@ def distance(
         raise InputError(
             f"source holds {shape[0]} measures but target {other_shape[0]}; give as many, or one"
         )
-    widths = tuple(
-        home.spacing[0] if spread and isinstance(home, Grid) else 0.0
-        for home in (first_space, second_space)
-    )
-    shape = shape or other_shape
-    costs = np.empty(math.prod(shape))
+    widths = _width(first_space, spread), _width(second_space, spread)
+    costs = np.empty(shape or other_shape or 1)
+    if not (shape or other_shape):
+        sweeps.costs(first, second, p, widths, 0, costs)
+        return _finite(float(costs[0]), p) ** (1 / p)
     parallel_map(
-        lambda span: _sweep.costs(
-            first, second, p, (widths[0], widths[1]), span.start, costs[span]
-        ),
+        lambda span: sweeps.costs(first, second, p, widths, span.start, costs[span]),
         spans(len(costs), 1 + _CELLS_PER_TASK // (first_space.size + second_space.size)),
     )
-    if not shape:
-        return _finite(float(costs[0]), p) ** (1 / p)
     _finite(costs.max(), p)
     given = (end.points if isinstance(end, Cloud) else end for end in (source, target))
     single = all(getattr(values, "dtype", None) == np.float32 for values in given)
     return (costs ** (1 / p)).astype(np.float32 if single else np.float64)
+
+
+def _width(space: Grid | Cloud, spread: bool) -> float:
+    return space.spacing[0] if spread and isinstance(space, Grid) else 0.0
 
 
 def _finite(cost: float, p: float) -> float:

@@ -148,12 +148,13 @@ def _descend(
 
     def pull(index: int) -> np.ndarray:
         shifts = _slices.shifts(blocks[index] @ coordinates, None, goals[index])
-        return np.dot(inverse_hessian @ blocks[index].T, shifts)
+        return np.dot(blocks[index].T, shifts)
 
     with progress("Averaging") as bar:
         for iteration in range(1, max_iter + 1):
             step.fill(0)
             parallel_fold(pull, range(len(blocks)), step.__iadd__)
+            step[:] = inverse_hessian @ step
             error = float(np.sqrt(np.vdot(step, step) / step.shape[1])) / spread
             if error <= tol:
                 coordinates += step

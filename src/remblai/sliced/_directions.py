@@ -1,7 +1,7 @@
 """Directions and rotations that are spread more evenly than random ones."""
 
-import itertools
 from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 
@@ -21,21 +21,31 @@ def spread(count: int, ndim: int, rng: np.random.Generator) -> np.ndarray:
     if ndim == 2:
         angles = np.pi * (np.arange(count) + rng.random()) / count
         return np.column_stack([np.cos(angles), np.sin(angles)])
+    if ndim > 4 * count:  # So few are all but orthogonal as they come.
+        draws = rng.standard_normal((count, ndim))
+        draws /= np.sqrt(np.einsum("kd,kd->k", draws, draws))[:, None]
+        return draws
     if ndim > 3 or count <= 3:
         return np.concatenate(list(frames(count, ndim, rng)))
+    return _spiral(count) @ _random_frame(3, 3, rng)
+
+
+@lru_cache(maxsize=4)
+def _spiral(count: int) -> np.ndarray:
+    """Return a Fibonacci spiral on half the sphere, adjusted to favour no axis."""
     heights, turns = (np.arange(count) + 0.5) / count, 2 * np.pi * _GOLDEN * np.arange(count)
     radii = np.sqrt(1 - heights**2)
     spiral = np.column_stack([radii * np.cos(turns), radii * np.sin(turns), heights])
     for _ in range(_TIGHTENINGS):
         whitened = np.linalg.svd(spiral, full_matrices=False)[0]
         spiral = whitened / np.linalg.norm(whitened, axis=1, keepdims=True)
-    return spiral @ _random_frame(3, 3, rng)
+    return spiral
 
 
 def frames(count: int, ndim: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
     """Yield `count` directions as sets of orthonormal rows, each far from those just before it."""
     start = rng.random(3)
-    for index, done in zip(itertools.count(), range(0, count, ndim)):
+    for index, done in enumerate(range(0, count, ndim)):
         size = min(ndim, count - done)
         if ndim == 2:  # A quarter turn gives the same two lines.
             yield _plane_rotations(np.pi / 2 * (start[0] + index * _GOLDEN))[:size]

@@ -7,7 +7,7 @@ import numpy as np
 from remblai._core import checks
 from remblai._core.errors import InputError
 from remblai._core.threads import parallel_map, serial_blas
-from remblai.line import _sweep
+from remblai.line import sweeps
 from remblai.sliced import _directions, _inputs, _slices
 from remblai.sliced._slices import Slices
 from remblai.spaces.resolve import Space
@@ -71,10 +71,10 @@ def _cost(x: Slices, y: Slices, p: float) -> float:
         gaps = np.subtract(x.positions, y.positions, out=x.positions).ravel()
         return gaps @ gaps / x.positions.shape[1]
     costs = np.empty(len(x.positions))
-    _sweep.costs(_weighed(x), _weighed(y), p, (0.0, 0.0), 0, costs)
+    sweeps.costs(_weighed(x), _weighed(y), p, (0.0, 0.0), 0, costs)
     return costs.sum()
 
 
-def _weighed(slices: Slices) -> _sweep.Sorted:
+def _weighed(slices: Slices) -> sweeps.Sorted:
     positions, masses = slices
-    return _sweep.Sorted(positions, np.ones_like(positions[:1]) if masses is None else masses)
+    return positions, np.ones_like(positions[:1]) if masses is None else masses

@@ -13,6 +13,7 @@ from remblai.spaces.grid import Grid
 from remblai.spaces.resolve import Measure, ends
 
 _MOST_POINTS = 50_000_000
+_FEW_AXES = 32
 
 
 class Units(NamedTuple):
@@ -61,14 +62,20 @@ def as_cloud(measure: Measure, name: str) -> Cloud:
 
 def working_points(clouds: Sequence[Cloud]) -> tuple[list[Points], Units]:
     """Return the clouds in common working units, with unit mass."""
-    columns = [np.array(cloud.points.T, dtype=np.float64, order="C") for cloud in clouds]
+    columns = [_columns(cloud) for cloud in clouds]
     low = np.min([values.min(axis=1) for values in columns], axis=0)
     high = np.max([values.max(axis=1) for values in columns], axis=0)
     units = Units((low / 2 + high / 2)[:, None], float(np.max(high / 2 - low / 2)) or 1.0)
     points = []
     for values, cloud in zip(columns, clouds, strict=True):
-        values[:] = (values - units.centre) / units.length
+        np.subtract(values, units.centre, out=values)
+        np.divide(values, units.length, out=values)
         unequal = np.ptp(cloud.masses) > 0
         masses = checks.unit_rows(cloud.masses.astype(np.float64)) if unequal else None
         points.append(Points(values, masses))
     return points, units
+
+
+def _columns(cloud: Cloud) -> np.ndarray:
+    """Copy the coordinates. Points of many are long enough for fast loops as they are stored."""
+    return np.array(cloud.points.T, np.float64, order="C" if cloud.ndim <= _FEW_AXES else "F")

@@ -15,7 +15,7 @@ from remblai._core import checks
 from remblai._core.errors import InputError
 from remblai._core.threads import parallel_fold, serial_blas, spans
 from remblai._numerics import slant_stack
-from remblai.line._barycenter import of_histograms as line_barycenters
+from remblai.line import quantiles
 from remblai.results import Barycenter, Convergence
 
 _EXACT = Convergence(True, 0, 0.0)
@@ -70,7 +70,7 @@ def radon_barycenter(images: Any, weights: Any = None) -> RadonBarycenter:
     if all(np.array_equal(image, used[0]) for image in used[1:]):
         return RadonBarycenter(used[0].astype(stack.dtype), _EXACT)
     if 1 in used.shape[1:]:  # A line is its own projection, and filtering it would only ring.
-        line = line_barycenters(used.reshape(len(used), -1), shares[None])
+        line = quantiles.of_histograms(used.reshape(len(used), -1), shares)
         return RadonBarycenter(line.reshape(used.shape[1:]).astype(stack.dtype), _EXACT)
     with serial_blas():
         steep, steep_hull = _half(used, shares)
@@ -91,7 +91,7 @@ def _half(images: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, np.ndarra
 
     def contribution(block: slice) -> np.ndarray:
         projections = np.stack([slant_stack.project(image, slopes[block]) for image in images], 1)
-        means = np.concatenate([line_barycenters(rows, shares[None]) for rows in projections])
+        means = np.array([quantiles.of_histograms(rows, shares) for rows in projections])
         ends = np.cumsum(means, axis=1)
         first[block], last[block] = (ends < _TAIL).sum(axis=1), (ends < 1 - _TAIL).sum(axis=1)
         return slant_stack.back_project(means, slopes[block], (height, width))

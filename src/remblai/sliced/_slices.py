@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from remblai._core.compile import compiled
 from remblai._core.threads import spans
 from remblai._numerics.packed_sort import sort_rows
-from remblai.line._partial_sorted import assign_sorted
-from remblai.sliced import _sweeps
+from remblai.line.partial_sorted import assign_sorted
+from remblai.line.sweeps import mean_destinations
 
 _BLOCK_VALUES = 2**15  # Enough to hide the cost of a call, and few enough to stay in cache.
 
@@ -46,7 +47,7 @@ def equal_ends(count: int) -> np.ndarray:
 def blocks(n_directions: int, points: Points) -> list[slice]:
     """Cut the directions into tasks. In many dimensions, several share a pass over the points."""
     ndim, size = points.coordinates.shape
-    return spans(n_directions, max(1, _BLOCK_VALUES // size, min(ndim // 4, 16)))
+    return spans(n_directions, max(1, _BLOCK_VALUES // size, min(ndim // 4, 25)))
 
 
 def project(points: Points, directions: np.ndarray) -> Slices:
@@ -69,7 +70,7 @@ def matched(positions: np.ndarray, target: Slices) -> np.ndarray:
 def averaged(ends: np.ndarray, target: Slices) -> np.ndarray:
     """Return the mean target position over each interval of mass between `ends`."""
     destinations = np.empty((len(target.positions), ends.shape[1]))
-    _sweeps.mean_destinations(ends, target.positions, target.ends(), destinations)
+    mean_destinations(ends, target.positions, target.ends(), destinations)
     return destinations
 
 
@@ -86,5 +87,15 @@ def shifts(
         source = Slices(positions, None if masses is None else masses[order])
         destinations = averaged(source.ends(), target)
     moves = np.empty_like(positions)
-    _sweeps.unsorted_shifts(positions, order, destinations, moves)
+    _unsorted_shifts(positions, order, destinations, moves)
     return moves
+
+
+@compiled
+def _unsorted_shifts(
+    x: np.ndarray, order: np.ndarray, destinations: np.ndarray, shifts: np.ndarray
+) -> None:
+    """Write how far each point is from its destination, at its place before sorting."""
+    for row in range(len(x)):
+        for i in range(x.shape[1]):
+            shifts[row, np.uint64(order[row, i])] = destinations[row, i] - x[row, i]

@@ -1,28 +1,17 @@
 """Walk along two sorted measures at once, pairing equal quantiles."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from remblai._core.compile import compiled, inlined, step
 from remblai._numerics.totals import equalise
 
-
-class Sorted(NamedTuple):
-    """Rising positions and their masses, one row for each measure or one for all."""
-
-    positions: np.ndarray
-    masses: np.ndarray
-
-
-class Staircase(NamedTuple):
-    """The n + m - 1 steps of a monotone plan, empty ones included, and its potentials."""
-
-    rows: np.ndarray
-    columns: np.ndarray
-    masses: np.ndarray
-    u: np.ndarray
-    v: np.ndarray
+# Plain tuples, as named ones take longer to pass than a small problem takes to solve.
+Ordered = tuple[np.ndarray, np.ndarray, np.ndarray]
+"""The order of a measure's cells, and their positions and masses in that order."""
+Sorted = tuple[np.ndarray, np.ndarray]
+"""Rising positions and their masses: a row of each for each measure, or one for all."""
+Entries = tuple[np.ndarray, np.ndarray, np.ndarray]
+"""The rows, columns and masses of a plan."""
 
 
 @inlined
@@ -32,30 +21,31 @@ def _power(gap: float, p: float) -> float:
 
 @compiled
 def climb(
-    x: np.ndarray, a: np.ndarray, y: np.ndarray, b: np.ndarray, p: float, plan: Staircase
-) -> float:
-    """Fill the plan between masses `a` at `x` and `b` at `y`, which it uses up. Return its cost.
+    source: Ordered, target: Ordered, p: float, plan: Entries, u: np.ndarray, v: np.ndarray
+) -> tuple[float, int]:
+    """Write the plan and its potentials, using up the masses. Return its cost and its length.
 
     A convex cost has the Monge property, so potentials that are tight along any staircase are
     feasible for all pairs.
     """
+    (row_order, x, a), (column_order, y, b), (rows, columns, masses) = source, target, plan
     total = equalise(a, b)
-    i, j, cost = 0, 0, 0.0
-    plan.u[0], is_new_row = 0.0, False
-    for index in range(len(plan.masses)):
-        each = _power(x[i] - y[j], p)
-        if is_new_row:
-            plan.u[i] = each - plan.v[j]
-        else:
-            plan.v[j] = each - plan.u[i]
-        mass = min(a[i], b[j])
-        plan.rows[index], plan.columns[index], plan.masses[index] = i, j, mass / total
-        cost += mass * each if mass > 0 else 0.0
+    i, j, count, cost = 0, 0, 0, 0.0
+    row_potential, column_potential = 0.0, _power(x[0] - y[0], p)
+    while True:
+        row, column, mass = row_order[i], column_order[j], min(a[i], b[j])
+        u[row], v[column] = row_potential, column_potential
+        if mass > 0:
+            rows[count], columns[count], masses[count] = row, column, mass / total
+            count, cost = count + 1, cost + mass * _power(x[i] - y[j], p)
         a[i] -= mass
         b[j] -= mass
-        is_new_row = j + 1 == len(y) or (i + 1 < len(x) and _row_is_next(x, a, i, y, b, j))
-        i, j = i + is_new_row, j + (not is_new_row)
-    return cost / total
+        if i + 1 < len(x) and (j + 1 == len(y) or _row_is_next(x, a, i, y, b, j)):
+            i, row_potential = i + 1, _power(x[i + 1] - y[j], p) - column_potential
+        elif j + 1 < len(y):
+            j, column_potential = j + 1, _power(x[i] - y[j + 1], p) - row_potential
+        else:
+            return cost / total, count
 
 
 @inlined
@@ -79,12 +69,12 @@ def costs(
 
     The mass at a position is spread evenly over that side's width, which is zero for atoms.
     """
-    a, b = np.empty(first.masses.shape[1]), np.empty(second.masses.shape[1])
+    (xs, x_masses), (ys, y_masses) = first, second
+    a, b = np.empty(xs.shape[1]), np.empty(ys.shape[1])
     for pair in range(start, start + len(out)):
-        _copy(first.masses[pair % len(first.masses)], a)
-        _copy(second.masses[pair % len(second.masses)], b)
-        x = first.positions[pair % len(first.positions)]
-        y = second.positions[pair % len(second.positions)]
+        _copy(x_masses[pair % len(x_masses)], a)
+        _copy(y_masses[pair % len(y_masses)], b)
+        x, y = xs[pair % len(xs)], ys[pair % len(ys)]
         out[pair - start] = _cost(x, a, y, b, p, widths, equalise(a, b))
 
 
@@ -133,3 +123,25 @@ def _mean_power(start: float, end: float, p: float) -> float:
     if p == 2 or abs(end - start) <= 1e-3 * abs(start):  # Simpson's rule, where the ends cancel.
         return (_power(start, p) + 4 * _power((start + end) / 2, p) + _power(end, p)) / 6
     return (end * _power(end, p) - start * _power(start, p)) / ((p + 1) * (end - start))
+
+
+@compiled
+def mean_destinations(
+    x_ends: np.ndarray, y: np.ndarray, y_ends: np.ndarray, destinations: np.ndarray
+) -> None:
+    """Average the quantile function of y over the interval of mass of each x, row by row.
+
+    `ends` are cumulative masses that finish at exactly one: a row for each measure, or one for all.
+    """
+    for row in range(len(y)):
+        here, there = x_ends[row % len(x_ends)], y_ends[row % len(y_ends)]
+        j, start = 0, 0.0
+        for i in range(len(here)):
+            # Summing offsets from the first y gives a point of no mass that y, not 0 / 0.
+            first, level, offset = y[row, j], start, 0.0
+            while there[j] < here[i]:
+                offset += (there[j] - level) * (y[row, j] - first)
+                level, j = there[j], j + 1
+            offset += (here[i] - level) * (y[row, j] - first)
+            destinations[row, i] = first + (offset / (here[i] - start) if offset else 0.0)
+            start = here[i]
