@@ -1,11 +1,12 @@
-"""The exact solvers and the closed forms, beside POT, SciPy, lap and HiGHS."""
+"""The exact solvers, beside POT, SciPy, lap and HiGHS."""
 
 from functools import partial
 
 import numpy as np
 
+from benchmarks._transport_rivals import compare, pot
 from benchmarks.harness import Row, best_time, data_path, peak_memory
-from remblai import Cloud, CostMatrix, Gaussian, Grid, exact, gaussian, line
+from remblai import Cloud, CostMatrix, Grid, exact
 
 CLASSES = ("ClassicImages", "GRFmoderate", "MicroscopyImages", "Shapes", "WhiteNoise")
 
@@ -14,27 +15,12 @@ def rows():
     yield from dotmark()
     yield from clouds()
     yield from matrices()
+    yield from auctions()
     yield from sparse_matrices()
     yield from assignments()
     yield from small_problems()
-    yield from closed_forms()
-    yield from barycenters()
-
-
-def compare(case, ours, rivals, repeats=5, rtol=1e-9):
-    """Time calls that each return a cost, and check that the costs agree."""
-    seconds, cost = best_time(ours, repeats=repeats, budget=2)
-    times = {}
-    for name, rival in rivals.items():
-        times[name], other = best_time(rival, repeats=repeats, budget=1, warm_up=False)
-        np.testing.assert_allclose(cost, other, rtol=rtol, err_msg=f"{case}: {name}")
-    return Row(case, seconds, times)
-
-
-def pot(a, b, costs):
-    import ot
-
-    return ot.emd2(a.ravel() / a.sum(), b.ravel() / b.sum(), costs, numItermax=10**12)
+    yield from partial_plans()
+    yield from several_marginals()
 
 
 def squared_distances(x, y):
@@ -102,15 +88,22 @@ def matrices(count=4000):
         problem = *map(rng.random, costs.shape), costs
         rivals = {"POT": partial(pot, *problem)}
         yield compare(f"Transport, {name}", partial(on_matrix, *problem), rivals)
-    costs = rng.random((count // 2, count // 2))
-    for name, masses in ("equal", np.ones), ("random", rng.random):
-        problem = *map(masses, costs.shape), costs
-        ours, rivals = partial(on_matrix, *problem, exact.auction), {"POT": partial(pot, *problem)}
-        yield compare(f"Auction, {count // 2:,} a side, {name} masses", ours, rivals)
+
+
+def auctions():
+    rng = np.random.default_rng(7)
+    for count in 200, 2000:
+        costs = rng.random((count, count))
+        for name, masses in ("equal", np.ones), ("random", rng.random):
+            problem = *map(masses, costs.shape), costs
+            ours = partial(on_matrix, *problem, exact.auction)
+            case = f"Auction, {count:,} a side, {name} masses"
+            yield compare(case, ours, {"POT": partial(pot, *problem)})
 
 
 def sparse_matrices(count=12_000):
     from scipy import sparse
+    from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
     rng = np.random.default_rng(6)
     pairs = np.arange(count).repeat(10), rng.integers(0, count, 10 * count)
@@ -120,25 +113,35 @@ def sparse_matrices(count=12_000):
         problem = masses, masses, costs
         case = f"Transport, sparse, {count:,} a side, {name} masses"
         yield compare(case, partial(on_matrix, *problem), {"POT": partial(pot, *problem)})
+    matrix = costs.tocsr()
+    yield compare(
+        f"Assignment, sparse, {count:,} a side",
+        lambda: np.sum(matrix[np.arange(count), exact.assign(matrix)]),
+        {"SciPy": lambda: np.sum(matrix[min_weight_full_bipartite_matching(matrix)])},
+    )
 
 
-def assignment(name, costs, repeats=5):
+def assignment(name, matrices):
+    """Take the mean over several small matrices, as a processor would learn one's branches."""
     import lap
     from scipy.optimize import linear_sum_assignment
 
-    every, is_wide = np.arange(len(costs)), costs.shape[0] != costs.shape[1]
-    rivals = {
-        "SciPy": lambda: np.sum(costs[every, linear_sum_assignment(costs)[1]]),
-        "lap": lambda: np.sum(costs[every, lap.lapjv(costs, is_wide, return_cost=False)[0]]),
-    }
-    return compare(
-        f"Assignment, {name}", lambda: np.sum(costs[every, exact.assign(costs)]), rivals, repeats
-    )
+    is_wide, times, totals = matrices.shape[1] != matrices.shape[2], {}, []
+    for solver, solve in {
+        "remblai": lambda: [exact.assign(costs) for costs in matrices],
+        "SciPy": lambda: [linear_sum_assignment(costs)[1] for costs in matrices],
+        "lap": lambda: [lap.lapjv(costs, is_wide, return_cost=False)[0] for costs in matrices],
+    }.items():
+        seconds, columns = best_time(solve, budget=1, warm_up=solver == "remblai")
+        times[solver] = seconds / len(matrices)
+        totals.append(np.take_along_axis(matrices, np.array(columns)[..., None], axis=2).sum())
+    np.testing.assert_allclose(totals, totals[0], rtol=1e-9)
+    return Row(f"Assignment, {name}", times.pop("remblai"), times)
 
 
 def assignments(count=4000):
     for name, costs in unstructured(count):
-        yield assignment(name, costs)
+        yield assignment(name, costs[None])
 
 
 def small_clouds(x, y, a, b):
@@ -146,64 +149,75 @@ def small_clouds(x, y, a, b):
         return simplex(Cloud(x, a), Cloud(y, b))
 
     rivals = {"POT": lambda: pot(a, b, squared_distances(x, y))}
-    return compare(f"{len(x)} points in 2-D", ours, rivals, repeats=50)
+    sizes = len(x) if len(x) == len(y) else f"{len(x):,} × {len(y):,}"
+    return compare(f"{sizes} points in {x.shape[1]}-D", ours, rivals, repeats=50)
 
 
 def small_problems():
     rng = np.random.default_rng(3)
     for count in 10, 30, 100, 300:
         yield small_clouds(*rng.random((2, count, 2)), *rng.random((2, count)))
-        yield assignment(f"{count} × {count} random", rng.random((count, count)), repeats=50)
+        yield assignment(f"{count} × {count} random", rng.random((3000 // count, count, count)))
+    yield small_clouds(*rng.random((2, 200, 50)), *rng.random((2, 200)))
+    yield small_clouds(*map(rng.random, [(10, 2), (1000, 2), 10, 1000]))
+    for side in 8, 16:
+        (a, b), points = rng.random((2, side, side)), Grid((side, side)).points
+        rivals = {"POT": partial(pot, a, b, squared_distances(points, points))}
+        yield compare(f"White noise, {side}²", partial(simplex, a, b), rivals, repeats=50)
 
 
-def on_the_line(x, y, a, b):
-    return line.distance(Cloud(x, a), Cloud(y, b), p=1)
+def half_of(x, y):
+    from ot.partial import partial_wasserstein2
 
-
-def closed_forms(count=10**6):
-    import ot
-    from scipy.stats import wasserstein_distance
-
-    rng = np.random.default_rng(4)
-    x, y = rng.normal(size=count), rng.random(count)
-    for name, (a, b) in ("", (None, None)), ("weighted ", rng.dirichlet(np.ones(count), 2)):
-        rivals = {
-            "SciPy": partial(wasserstein_distance, x, y, a, b),
-            "POT": partial(ot.wasserstein_1d, x, y, a, b),
-        }
-        case = f"{count:,} {name}samples on the line"
-        yield compare(case, partial(on_the_line, x, y, a, b), rivals)
-
-    means, factors = rng.normal(size=(5, 200)), rng.normal(size=(5, 200, 400))
-    covariances = factors @ factors.mT
-    yield compare(
-        "Two Gaussians in 200-D",
-        lambda: gaussian.transport(*map(Gaussian, means[:2], covariances)).distance,
-        {"POT": partial(ot.gaussian.bures_wasserstein_distance, *means[:2], *covariances[:2])},
-    )
-    pots = partial(ot.gaussian.bures_wasserstein_barycenter, means, covariances, eps=1e-7)
-    yield compare(
-        "Barycenter of five Gaussians in 200-D",
-        lambda: np.trace(gaussian.barycenter(list(map(Gaussian, means, covariances))).covariance),
-        {"POT": lambda: np.trace(pots()[1])},
+    masses = np.full(len(x), 1 / len(x))
+    rival = partial(partial_wasserstein2, masses, masses, m=0.5, numItermax=10**12)
+    return compare(
+        f"Half the mass of {len(x):,} points in 2-D",
+        lambda: exact.partial(Cloud(x), Cloud(y), 0.5).cost,
+        {"POT": lambda: rival(squared_distances(x, y))},
     )
 
 
-def barycenters(count=40):
+def partial_plans():
+    for count in 100, 2000:
+        yield half_of(*np.random.default_rng(8).random((2, count, 2)))
+
+
+def whole_program(costs):
+    """Return the least cost of a joint plan of equal masses, by HiGHS on all the tuples."""
     from scipy import sparse
     from scipy.optimize import linprog
 
-    points = np.random.default_rng(5).random((3, count, 2))
+    cells, count = np.indices(costs.shape).reshape(costs.ndim, -1), len(costs)
+    sums = sparse.vstack([sparse.eye_array(count).tocsc()[:, index] for index in cells])
+    return linprog(costs.ravel(), A_eq=sums, b_eq=np.ones(costs.ndim * count)).fun / count
 
+
+def barycenter_of_three(points):
     def ours():
         found = exact.barycenter([Cloud(cloud) for cloud in points])
         squares = np.square(found.points).sum(axis=1)
         return np.square(points).sum(axis=2).mean() - found.masses @ squares
 
-    def whole_program():
-        cells = np.indices((count,) * 3).reshape(3, -1)
-        costs = np.var([cloud[index] for cloud, index in zip(points, cells, strict=True)], axis=0)
-        sums = sparse.vstack([sparse.eye_array(count).tocsc()[:, index] for index in cells])
-        return linprog(costs.sum(axis=1), A_eq=sums, b_eq=np.ones(3 * count)).fun / count
+    def rival():
+        tuples = np.broadcast_arrays(points[0, :, None, None], points[1, :, None], points[2])
+        return whole_program(np.var(tuples, axis=0).sum(axis=-1))
 
-    yield compare(f"Barycenter of 3 × {count} points", ours, {"HiGHS, all tuples": whole_program})
+    return compare(
+        f"Barycenter of 3 × {points.shape[1]} points", ours, {"HiGHS, all tuples": rival}
+    )
+
+
+def joint_plan(costs):
+    return compare(
+        f"Joint plan of 3 × {len(costs)} cells",
+        lambda: exact.multimarginal(np.ones((3, len(costs))), costs).cost,
+        {"HiGHS, all tuples": partial(whole_program, costs)},
+    )
+
+
+def several_marginals():
+    rng = np.random.default_rng(5)
+    for count in 40, 8:
+        yield barycenter_of_three(rng.random((3, count, 2)))
+        yield joint_plan(rng.random((count,) * 3))

@@ -15,7 +15,6 @@ from remblai.sliced._radon import _nearest_histogram
 
 N_POSES = 50
 ARGSORTS = 300  # Five times the speed of the SPOT authors' program, in a unit that travels.
-RADON_SIDE = 512
 
 once = partial(best_time, repeats=1, warm_up=False)
 
@@ -48,7 +47,7 @@ def distance_rows():
     import ot
 
     rng = np.random.default_rng(0)
-    for m, n, ndim in ((50, 50, 2), (5000, 7000, 64), (100_000, 100_000, 3)):
+    for m, n, ndim in ((50, 50, 2), (1000, 1000, 784), (5000, 7000, 64), (100_000, 100_000, 3)):
         x, y = rng.normal(size=(m, ndim)), rng.random((n, ndim))
         ours, value = best_time(lambda x=x, y=y: remblai.sliced.distance(Cloud(x), Cloud(y)))
         rival = partial(ot.sliced_wasserstein_distance, x, y, n_projections=100, seed=0)
@@ -57,26 +56,53 @@ def distance_rows():
         yield Row(case, ours, {"POT": theirs}, f"{value:.4f} and {other:.4f}")
 
 
+def numpy_transport(x, y, n_frames=50):
+    """Iterative distribution transfer with random frames, as it is usually written."""
+    x, rng = x.copy(), np.random.default_rng(0)
+    for _ in range(n_frames):
+        frame = np.linalg.qr(rng.normal(size=(x.shape[1],) * 2))[0]
+        projected, goals = frame @ x.T, np.empty(x.shape[::-1])
+        np.put_along_axis(goals, projected.argsort(axis=1), np.sort(frame @ y.T, axis=1), axis=1)
+        x += (goals - projected).T @ frame
+    return Cloud(x)
+
+
+def transport_rows():
+    rng = np.random.default_rng(0)
+    for count in 100, 100_000:
+        x, y = rng.normal(size=(count, 3)), rng.random((count, 3))
+        ours, moved = best_time(partial(remblai.sliced.transport, Cloud(x), Cloud(y)))
+        theirs, other = best_time(partial(numpy_transport, x, y), budget=2, warm_up=False)
+        gaps = (remblai.sliced.distance(cloud, Cloud(y)) for cloud in (moved, other))
+        note = "sliced distance left {:.2g} and {:.2g}".format(*gaps)
+        yield Row(f"Transport, {count:,} points in 3-D, 50 frames", ours, {"NumPy": theirs}, note)
+
+
 def barycenter_rows():
+    rng = np.random.default_rng(0)
+    for n in 2, 100:
+        bar, blob = rng.random((10 * n, 2)) * [4, 1], rng.normal(size=(15 * n, 2))
+        yield barycenter_row([bar, blob, rng.random((8 * n, 2)) ** 3])
+
+
+def barycenter_row(points):
     import ot
 
-    rng = np.random.default_rng(0)
-    points = [rng.random((1000, 2)) * [4, 1], rng.normal(size=(1500, 2)), rng.random((800, 2)) ** 3]
     clouds, masses = [Cloud(x) for x in points], [ot.unif(len(x)) for x in points]
     ours, result = best_time(lambda: remblai.sliced.barycenter(clouds))
-    theirs, other = once(
-        lambda: ot.lp.free_support_barycenter(points, masses, points[1], numItermax=5)
-    )
+    rival = partial(ot.lp.free_support_barycenter, points, masses, points[1], numItermax=5)
+    theirs, other = best_time(rival, budget=1, warm_up=False)
     energies = [
         np.mean([ot.emd2([], [], ot.dist(found, x)) for x in points])
         for found in (result.points, other)
     ]
     note = "mean W₂² to the inputs {:.4f} and {:.4f}".format(*energies)
-    yield Row("Barycenter of 3 clouds, 1,500 points", ours, {"POT, 5 exact steps": theirs}, note)
+    case = f"Barycenter of 3 clouds, {len(points[1]):,} points"
+    return Row(case, ours, {"POT, 5 exact steps": theirs}, note)
 
 
-def ring(centre, radius):
-    offsets = np.indices((RADON_SIDE, RADON_SIDE)) / RADON_SIDE - np.reshape(centre, (2, 1, 1))
+def ring(side, centre, radius):
+    offsets = np.indices((side, side)) / side - np.reshape(centre, (2, 1, 1))
     image = np.exp(-(((np.hypot(*offsets) / radius - 1) / 0.25) ** 2))
     image[image < 1e-12] = 0  # scikit-image needs empty corners.
     return image / image.sum()
@@ -92,16 +118,21 @@ def scikit_image_barycenter(images, n_angles):
 
 
 def radon_rows():
-    images = [ring((0.35, 0.35), 0.08), ring((0.56, 0.55), 0.16)]
-    exact = ring((0.455, 0.45), 0.12)
+    return map(radon_row, (64, 512))
+
+
+def radon_row(side):
+    images = [ring(side, (0.35, 0.35), 0.08), ring(side, (0.56, 0.55), 0.16)]
+    exact = ring(side, (0.455, 0.45), 0.12)
     ours, result = best_time(lambda: remblai.sliced.radon_barycenter(images))
     error = np.abs(result.masses - exact).sum()
-    for n_angles in (90, 180, 360, 804):  # The fewest that reach our error.
+    enough = round(side * np.pi / 2)
+    for n_angles in (enough // 8, enough // 4, enough // 2, enough):  # The fewest for our error.
         theirs, masses = once(partial(scikit_image_barycenter, images, n_angles))
         if (their_error := np.abs(masses - exact).sum()) <= error:
             break
     note = f"L1 error {error:.4f} and, with {n_angles} angles, {their_error:.4f}"
-    yield Row(f"Radon barycenter, 2 × {RADON_SIDE}²", ours, {"scikit-image": theirs}, note)
+    return Row(f"Radon barycenter, 2 × {side}²", ours, {"scikit-image": theirs}, note)
 
 
 def pot_recolor(image, reference, n_pixels=None):
@@ -200,6 +231,7 @@ def rows():
     for area in (
         partial_rows,
         distance_rows,
+        transport_rows,
         barycenter_rows,
         radon_rows,
         colour_rows,
