@@ -105,12 +105,6 @@ def test_pieces_must_balance(sheet):
     assert distances[1, 18] == 0
 
 
-def test_geodesic_distances_are_angles_on_the_sphere(ball):
-    mesh = ball(4)
-    angles = np.arccos(np.clip(mesh.vertices @ mesh.vertices[100], -1, 1))
-    assert np.abs(flow.geodesic_distances(mesh, 100) - angles).max() < 0.02 * np.pi
-
-
 def test_a_large_image_shifted_by_six():
     image = np.pad(np.random.default_rng(0).random((279, 279)), 10)
     result = flow.beckmann(image, np.roll(image, 6, axis=1))

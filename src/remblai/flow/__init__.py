@@ -6,8 +6,9 @@ from remblai._core.lazy import lazy_attributes
 
 if TYPE_CHECKING:
     from remblai.flow._back_and_forth import MongeMap, back_and_forth
-    from remblai.flow._beckmann import Flux, beckmann, geodesic_distances
+    from remblai.flow._beckmann import Flux, beckmann
     from remblai.flow._benamou_brenier import DensityPath, benamou_brenier
+    from remblai.flow._geodesics import geodesic_distances
 
 __all__ = [
     "DensityPath",
@@ -27,6 +28,6 @@ __getattr__ = lazy_attributes(
         "back_and_forth": "_back_and_forth",
         "beckmann": "_beckmann",
         "benamou_brenier": "_benamou_brenier",
-        "geodesic_distances": "_beckmann",
+        "geodesic_distances": "_geodesics",
     },
 )

@@ -9,10 +9,11 @@ import numpy as np
 
 from remblai._core import checks
 from remblai._core.errors import ConvergenceError, InputError
-from remblai._core.threads import parallel_map, serial_blas
-from remblai.flow._elements import Corners, Triangles
+from remblai._core.threads import serial_blas
+from remblai.flow._corners import Corners
 from remblai.flow._least_flux import Bounds, least_flux
 from remblai.flow._problem import check_size, checked_problem
+from remblai.flow._triangles import Triangles
 from remblai.results import Convergence, Result
 from remblai.spaces.grid import Grid
 from remblai.spaces.mesh import Mesh
@@ -134,36 +135,6 @@ def beckmann(
             result,
         )
     return result
-
-
-def geodesic_distances(mesh: Mesh, vertices: Any, *, tol: float = 1e-3) -> np.ndarray:
-    """Return the distance along the surface from one vertex, or from each of several, to all.
-
-    It is the potential of the flux that spreads the vertex over the surface, and falls short by
-    up to about one edge's length. Vertices of other pieces are at infinity.
-
-    Examples
-    --------
-    >>> strip = Mesh([[0, 0], [1, 0], [2, 0], [1, 1]], [[0, 1, 3], [1, 2, 3]])
-    >>> geodesic_distances(strip, 0).shape
-    (4,)
-    """
-    if not isinstance(mesh, Mesh):
-        raise InputError(f"mesh must be a Mesh, not {type(mesh).__name__}")
-    starts = np.asarray(vertices)
-    if starts.dtype.kind not in "iu" or not ((starts >= 0) & (starts < mesh.size)).all():
-        raise InputError(f"vertices must be whole numbers from 0 to {mesh.size - 1}")
-    _elements(mesh)
-
-    def from_vertex(start: int) -> np.ndarray:
-        piece, spike = mesh.components == mesh.components[start], np.arange(mesh.size) == start
-        spread = piece * mesh.areas if mesh.areas[piece].any() else piece
-        potential = beckmann(spike, spread, space=mesh, tol=tol).potential
-        return np.where(piece, np.abs(potential - potential[start]), np.inf)
-
-    return np.reshape(
-        parallel_map(from_vertex, starts.ravel().tolist()), (*starts.shape, mesh.size)
-    )
 
 
 def _elements(space: Any) -> Any:

@@ -5,13 +5,16 @@ solve; this is the ADMM of Solomon et al. (2014) without its basis. Each restore
 cost from above. Each solve gives a potential p, and p · b / max |G p| bounds it from below.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from remblai._core.progress import progress
-from remblai.flow._elements import Elements, Triangles
+from remblai.flow._corners import Corners
 from remblai.flow._shrinkage import Shrinkage, lengths
+from remblai.flow._triangles import Triangles
+
+Elements: TypeAlias = Triangles | Corners
 
 _STEPS_PER_CHECK = 10
 _FIRST_THRESHOLD = 6.0  # Times the root mean square of the first flux.

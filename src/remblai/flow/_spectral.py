@@ -14,9 +14,9 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 
 from remblai._core.errors import InputError
 from remblai._numerics.cholesky import Cholesky
-from remblai.flow._elements import Triangles
 from remblai.flow._least_flux import Bounds, certify, cost, root_mean_square
 from remblai.flow._shrinkage import Shrinkage
+from remblai.flow._triangles import Triangles
 
 _MOST_VALUES = 2**27
 _STEPS_PER_CHECK = 10

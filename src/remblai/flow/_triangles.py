@@ -1,19 +1,15 @@
-"""The elements on which a flux is constant: a mesh's triangles, or the corners of a grid's cells.
+"""A mesh's triangles, as the elements on which a flux is constant.
 
-A field is shaped (d, elements). With G the gradient and A the elements' measures, each kind offers
+A field is shaped (d, elements). With G the gradient and A the elements' measures, elements offer
 G, Gᵀ A, and the inverse of the Laplacian Gᵀ A W G for its `weights` W.
 """
 
 import copy
-import itertools
-import math
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
-from remblai._numerics.poisson import GridPoisson
-from remblai.spaces.grid import Grid
 from remblai.spaces.mesh import Mesh
 
 _LEAST_SLACK = 1e-9
@@ -95,61 +91,3 @@ def _flattened(lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]
 def _unit(vectors: np.ndarray) -> np.ndarray:
     lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
     return vectors / np.where(lengths > 0, lengths, 1)
-
-
-class Corners:
-    """The 2ᵈ corners of each cell of a grid, each with the differences to its own neighbours.
-
-    Bounding all these gradients treats every direction alike under reflection, and bounds the
-    slope between any two cells, which forward differences alone do not.
-    """
-
-    def __init__(self, grid: Grid) -> None:
-        self._grid = grid
-        self._ahead = np.array(list(itertools.product([False, True], repeat=grid.ndim))).T
-        self._share = math.prod(grid.spacing) / 2**grid.ndim
-        self.weights = np.broadcast_to(np.float32(1), 2**grid.ndim * grid.size)
-        self.measures = np.broadcast_to(self._share, self.weights.shape)
-        self._poisson = GridPoisson(grid.shape, grid.spacing, grid.periodic)
-
-    def solve(self, masses: np.ndarray) -> np.ndarray:
-        """Return the values whose gradient brings these `masses`."""
-        return self._poisson.solve(masses / math.prod(self._grid.spacing))
-
-    def gradient(self, values: np.ndarray) -> np.ndarray:
-        """Return the float32 field G `values`."""
-        field = np.empty((*self._ahead.shape, *values.shape), np.float32)
-        for axis, step in enumerate(self._grid.spacing):
-            forward = ((np.roll(values, -1, axis) - values) / step).astype(np.float32)
-            self._close(forward, axis)
-            field[axis, self._ahead[axis]] = forward
-            field[axis, ~self._ahead[axis]] = np.roll(forward, 1, axis)
-        return field.reshape(values.ndim, -1)
-
-    def inflow(self, field: np.ndarray) -> np.ndarray:
-        """Return the mass that a flux brings to each cell."""
-        masses = np.zeros(self._grid.shape)
-        for axis, corners in enumerate(field.reshape(*self._ahead.shape, *masses.shape)):
-            ahead, behind = (
-                sum(itertools.compress(corners, side))
-                for side in (self._ahead[axis], ~self._ahead[axis])
-            )
-            crossing = (ahead + np.roll(behind, -1, axis)).astype(np.float64)
-            self._close(crossing, axis)
-            masses += (np.roll(crossing, 1, axis) - crossing) * (
-                self._share / self._grid.spacing[axis]
-            )
-        return masses
-
-    def _close(self, edges: np.ndarray, axis: int) -> None:
-        """Empty the edges from the last cells to the first, unless the axis is periodic."""
-        if not self._grid.periodic[axis]:
-            np.moveaxis(edges, axis, 0)[-1] = 0
-
-    def vectors(self, field: np.ndarray) -> np.ndarray:
-        """Return a field as one vector for each cell."""
-        means = field.reshape(*self._ahead.shape, *self._grid.shape).mean(axis=1, dtype=np.float64)
-        return np.moveaxis(means, 0, -1)
-
-
-Elements: TypeAlias = Triangles | Corners
