@@ -1,10 +1,12 @@
-"""Barycenters on grids and meshes, to an L1 error of 1e-3 from a tightly converged reference.
+"""Barycenters on grids and meshes, to an L1 error of 1e-3 from a reference ten times tighter.
 
-Rivals run the plain iteration without debiasing. Most would need hours, so we count its steps on
-our own kernel, up to a cap, and multiply by the rival's measured time for one step.
+The rivals run whole, in their plain modes, and need no stopping rule: they are given a quarter more
+steps each time until they are accurate, and are credited with the time of their last miss.
 """
 
+import math
 import warnings
+from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -12,89 +14,149 @@ from scipy.sparse.linalg import splu
 
 import remblai
 from benchmarks.harness import Row, best_time, data_path, isolated, peak_memory
+from benchmarks.sinkhorn import bumps
+from remblai._core.threads import thread_count
 from remblai.entropic._heat import solve_count
-from remblai.entropic._kernels import default_blur, make_kernel
+from remblai.entropic._kernels import default_blur
 from remblai.spaces.laplacian import laplacian
 
 ERROR = 1e-3
-MOST_STEPS = {128: 3000, 512: 300}
+PATIENCE = 5.0
+timed = partial(best_time, budget=0.3, warm_up=False)
 
 
 def silhouettes(side):
-    images = remblai.io.read_histograms([data_path("histograms", "shapes")]).masses
-    images = np.kron(images, np.ones((side // 128, side // 128)))
+    """Return four shapes of unit mass, from their images of 128²."""
+    images = remblai.io.read_stack(data_path("histograms", "shapes")).masses
+    images = np.kron(images, np.ones((max(side // 128, 1),) * 2))
+    images = images.reshape(4, side, -1, side, images.shape[1] // side).sum(axis=(2, 4))
     return images / images.sum(axis=(1, 2), keepdims=True)
 
 
-def plain_steps(images, blur, reference, most):
-    kernel = make_kernel(remblai.Grid(reference.shape), blur, reference)
-    with np.errstate(divide="ignore"):
-        logs, beta = (
-            np.log(images.reshape(len(images), -1)),
-            np.zeros((len(images), reference.size)),
-        )
-    for step in range(1, most):
-        psi = kernel.softmin(logs - kernel.softmin(beta))
-        beta = psi.mean(axis=0) - psi
-        if abs(np.exp(psi.mean(axis=0)) - reference.ravel()).sum() <= ERROR:
-            return step
-    return most
+def cases():
+    """Return the measures, the blur and whether to debias."""
+    found = {
+        f"4 silhouettes, {side}², blur {blur}": (silhouettes(side), blur, False)
+        for side, blur in ((16, 1), (32, 3), (64, 2), (128, 4))
+    }
+    for shape, blur in ((100,), 2), ((1000,), 20), ((64, 64), 3):
+        size = f"{shape[0]}²" if len(shape) == 2 else f"{shape[0]:,} bins"
+        for debias in (False, True):
+            name = f"2 bumps, {size}, blur {blur}{', debiased' * debias}"
+            found[name] = np.stack(bumps(*shape)), blur, debias
+    return found
 
 
-def time_pot(images, blur, n_steps, reference):
-    """Return seconds for the plain mode if it is right, and else for the log mode."""
+def with_remblai(measures, blur, debias):
+    solve = partial(remblai.entropic.barycenter, measures, blur=blur, debias=debias)
+    reference = solve(tol=ERROR / 10).masses
+    seconds, found = timed(lambda: solve(tol=ERROR).masses)
+    return seconds, abs(found - reference).sum(), reference
+
+
+def pot_loop(measures, blur, debias):
     import ot
 
-    def run(method, steps):
-        regularisation = 2 * blur**2 / (len(images[0]) - 1) ** 2
-        with warnings.catch_warnings(action="ignore"):
-            return ot.bregman.convolutional_barycenter2d(
-                images, regularisation, method=method, numItermax=steps, stopThr=0, stabThr=0
-            )
-
-    if np.isfinite(run("sinkhorn", min(n_steps, 20))).all():
-        seconds, found = best_time(lambda: run("sinkhorn", n_steps), repeats=1, warm_up=False)
-        if abs(found - reference).sum() <= 2 * ERROR:
-            return "POT", seconds
-    if len(images[0]) > 128:  # One step takes 20 s and several GB.
-        return None
-    return "POT log", best_time(lambda: run("sinkhorn_log", 2), repeats=1, warm_up=False)[
-        0
-    ] * n_steps / 2
+    side, gamma = measures.shape[1], 2 * blur**2
+    if measures.ndim == 2:
+        solve = ot.bregman.barycenter_debiased if debias else ot.bregman.barycenter
+        given = measures.T, ot.dist(np.arange(float(side))[:, None]), gamma
+        return lambda n_steps: solve(*given, numItermax=n_steps, stopThr=0)
+    solve = getattr(ot.bregman, f"convolutional_barycenter2d{'_debiased' * debias}")
+    given = measures, gamma / (side - 1) ** 2
+    return lambda n_steps: solve(*given, numItermax=n_steps, stopThr=0, stabThr=1e-300)
 
 
-def ott_step(images):
+def ott_loop(measures, blur, debias):
+    """OTT's solver fixes its step count when compiled, so we loop over its kernel ourselves."""
     import jax
 
     jax.config.update("jax_enable_x64", True)
     from ott.geometry.grid import Grid
 
-    geometry = Grid(x=[np.arange(float(side)) for side in images.shape[1:]], epsilon=8.0)
-    smooth = jax.jit(jax.vmap(lambda g: geometry.apply_lse_kernel(0 * g, g, 8.0, axis=1)[0]))
-    potentials = images.reshape(len(images), -1)
-    return 2 * best_time(lambda: smooth(potentials).block_until_ready(), repeats=2, budget=2)[0]
+    grid = Grid(x=[np.arange(float(side)) for side in measures.shape[1:]], epsilon=2 * blur**2)
+    smooth, atoms = grid.apply_kernel, measures.reshape(len(measures), -1)
+
+    def step(_, state):
+        scalings, sharpening, _ = state
+        smoothed = jax.vmap(smooth)(atoms / jax.vmap(smooth)(scalings))
+        mean = sharpening * jax.numpy.exp(jax.numpy.log(smoothed).mean(axis=0))
+        if debias:
+            sharpening = jax.numpy.sqrt(sharpening * mean / smooth(sharpening))
+        return mean / smoothed, sharpening, mean
+
+    ones = np.ones_like(atoms)
+    loop = jax.jit(lambda n_steps: jax.lax.fori_loop(0, n_steps, step, (ones, ones[0], ones[0]))[2])
+    loop(1)
+    return lambda n_steps: np.asarray(loop(n_steps)).reshape(measures.shape[1:])
 
 
-def grid_rows(side):
-    images = silhouettes(side)
-    step = isolated(ott_step, images)
-    for blur in (1, 2, 4):
-
-        def solve(tol, blur=blur):
-            return remblai.entropic.barycenter(images, blur=blur, debias=False, tol=tol).masses
-
-        reference = solve(ERROR / 10)
-        ours, found = best_time(lambda: solve(ERROR), repeats=3, budget=3, warm_up=False)
-        n_steps = plain_steps(images, blur, reference, MOST_STEPS[side])
-        rivals = dict(
-            filter(None, [("OTT", step * n_steps), time_pot(images, blur, n_steps, reference)])
-        )
-        count = f"{'over ' * (n_steps == MOST_STEPS[side])}{n_steps}"
-        note = f"error {abs(found - reference).sum():.0e}; rivals need {count} steps"
-        yield Row(f"4 silhouettes, {side}², blur {blur}", ours, rivals, note)
+def last_miss(loop, reference, accuracy=ERROR):
+    """Return the seconds of the longest run that is not yet accurate, or None if it overflows."""
+    n_steps, missed = 4, None
+    while True:
+        seconds, found = timed(partial(loop, n_steps), budget=0.02)
+        error = abs(found - reference).sum()
+        if not np.isfinite(error):
+            return None
+        if error <= accuracy or seconds > PATIENCE:
+            return missed or seconds
+        n_steps, missed = math.ceil(n_steps * 1.25), seconds
 
 
-def splu_loop(mesh, bumps, blur, reference):
+def rival_times(make_loop, references):
+    with warnings.catch_warnings(action="ignore"):
+        return {
+            name: last_miss(make_loop(*case), *references[name]) for name, case in cases().items()
+        }
+
+
+def grid_rows():
+    ours = {name: with_remblai(*case) for name, case in cases().items()}
+    references = {name: (masses, max(error, ERROR)) for name, (_, error, masses) in ours.items()}
+    loops = {"POT": pot_loop, "JAX on OTT's kernel": ott_loop}
+    rivals = {rival: isolated(rival_times, loop, references) for rival, loop in loops.items()}
+    for name, (seconds, error, _) in ours.items():
+        times = {rival: found[name] for rival, found in rivals.items() if found[name]}
+        notes = [f"error {error:.0e}", *(f"{r} overflows" for r in rivals if r not in times)]
+        yield Row(name, seconds, times, "; ".join(notes))
+    for side, blur in (128, 1), (512, 4):
+        solve = partial(remblai.entropic.barycenter, silhouettes(side), blur=blur, debias=False)
+        note = "POT's plain mode fails"
+        yield Row(f"4 silhouettes, {side}², blur {blur}", timed(solve)[0], note=note)
+
+
+def gradient_rows():
+    """Differentiate in the measures, beside autograd through POT at the least depth that agrees."""
+    import torch
+
+    torch.set_num_threads(thread_count())
+    torch.set_flush_denormal(True)
+    rows = []
+    for side, blur in (16, 1.5), (64, 3):
+        atoms = torch.tensor(silhouettes(side), requires_grad=True)
+        probe = torch.cos(torch.arange(side) * (6 / side))
+
+        def ours(atoms=atoms, blur=blur):
+            return remblai.entropic.barycenter(atoms, blur=blur, debias=False).masses
+
+        def theirs(n_steps, atoms=atoms, blur=blur):
+            return pot_loop(atoms, blur, debias=False)(n_steps)
+
+        def differentiated(solve, *arguments, probe=probe):
+            masses = solve(*arguments)
+            (masses * probe).sum().backward()
+            return masses.detach().numpy()
+
+        seconds, found = timed(partial(differentiated, ours), warm_up=True)
+        with warnings.catch_warnings(action="ignore"):
+            rival = last_miss(partial(differentiated, theirs), found)
+        name = f"Barycenter and gradient, 4 silhouettes, {side}², blur {blur}"
+        rows.append(Row(name, seconds, {"POT on PyTorch": rival}))
+    return rows
+
+
+def splu_loop(mesh, spots, blur, reference):
     (stiffness, areas), k = laplacian(mesh), solve_count(mesh, 2 * blur**2)
     factor = splu((sparse.diags_array(areas) + stiffness * (blur**2 / 2 / k)).tocsc())
 
@@ -104,9 +166,9 @@ def splu_loop(mesh, bumps, blur, reference):
             masses = areas[:, None] * density
         return density
 
-    scalings = np.ones(bumps.T.shape)
+    scalings = np.ones(spots.T.shape)
     for _ in range(200):
-        smoothed = heat(bumps.T / heat(scalings))
+        smoothed = heat(spots.T / heat(scalings))
         mean = np.exp(np.log(smoothed).mean(axis=1)) * mesh.areas
         scalings = mean[:, None] / smoothed
         if abs(mean - reference).sum() <= ERROR:
@@ -121,18 +183,18 @@ def mesh_row():
     centres = mesh.points[
         [mesh.points[:, 0].argmin(), mesh.points[:, 0].argmax(), mesh.points[:, 2].argmax()]
     ]
-    bumps = (
+    spots = (
         np.exp(-((mesh.points - centres[:, None]) ** 2).sum(axis=2) * (12 / mesh.diameter) ** 2)
         * mesh.areas
     )
-    bumps /= bumps.sum(axis=1, keepdims=True)
+    spots /= spots.sum(axis=1, keepdims=True)
 
     def solve(tol):
-        return remblai.entropic.barycenter(bumps, space=mesh, debias=False, tol=tol).masses
+        return remblai.entropic.barycenter(spots, space=mesh, debias=False, tol=tol).masses
 
-    reference, once = solve(ERROR / 100), {"repeats": 1, "warm_up": False}
-    ours, found = best_time(lambda: solve(ERROR), **once)
-    theirs, _ = best_time(lambda: splu_loop(mesh, bumps, default_blur(mesh), reference), **once)
+    reference = solve(ERROR / 10)
+    ours, found = timed(lambda: solve(ERROR))
+    theirs, _ = timed(lambda: splu_loop(mesh, spots, default_blur(mesh), reference))
     note = f"error {abs(found - reference).sum():.0e}; both include the factorisation"
     return Row(f"3 bumps on the bunny, {mesh.size:,} vertices", ours, {"SciPy splu": theirs}, note)
 
@@ -141,14 +203,12 @@ def three_volumes():
     x, y, z = np.ogrid[-1:1:128j, -1:1:128j, -1:1:128j]
     cube = np.maximum(np.maximum(abs(x), abs(y)), abs(z)) < 0.5
     volumes = [cube, x**2 + y**2 + z**2 < 0.5, (np.hypot(x, y) - 0.6) ** 2 + z**2 < 0.06]
-    return best_time(
-        lambda: remblai.entropic.barycenter(volumes).convergence, repeats=1, warm_up=False
-    )
+    return timed(lambda: remblai.entropic.barycenter(volumes).convergence)
 
 
 def rows():
-    for side in MOST_STEPS:
-        yield from grid_rows(side)
+    yield from grid_rows()
+    yield from isolated(gradient_rows)
     yield mesh_row()
     megabytes, (seconds, ending) = peak_memory(three_volumes)
     yield Row(

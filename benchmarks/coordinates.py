@@ -13,24 +13,17 @@ from contextlib import suppress
 import numpy as np
 
 import remblai
-from benchmarks.harness import Row, best_time, data_path, isolated
+from benchmarks.barycenters import silhouettes
+from benchmarks.harness import Row, best_time, isolated
 from remblai._core.threads import thread_count
 
 ACCURACY = 1e-3
 PLANTED = np.array([0.4, 0.3, 0.2, 0.1])
 LOSSES = ("quadratic", "l1", "kl", "wasserstein")
-CASES = [(64, 1.5, LOSSES), (32, 1.0, LOSSES[::3])]
+CASES = [(64, 1.5, LOSSES), (32, 1.0, LOSSES[::3]), (16, 1.0, LOSSES[:1])]
 DEPTHS = (100, 200, 400, 800, 1600)
 MOMENTUM = -0.4
 PATIENCE = 5.0
-
-
-def silhouettes(side):
-    shapes = remblai.io.read_stack(data_path("histograms/shapes")).masses
-    shapes = shapes.reshape(4, side, -1, side, 128 // side).sum(axis=(2, 4))
-    # A trace of uniform mass keeps the rival's plain scalings from dividing by zero.
-    shapes += 1e-6 * shapes.mean()
-    return shapes / shapes.sum(axis=(1, 2), keepdims=True)
 
 
 def time_remblai(target, atoms, blur, loss):
@@ -116,7 +109,8 @@ def time_torch(*problem):
 
 
 def measure(side, blur, loss):
-    atoms = silhouettes(side)
+    # A trace of uniform mass keeps the rival's plain scalings from dividing by zero.
+    atoms = silhouettes(side) * (1 - 1e-6) + 1e-6 / side**2
     target = remblai.entropic.barycenter(atoms, PLANTED, blur=blur).masses
     ours, weights = isolated(time_remblai, target, atoms, blur, loss)
     if (error := abs(weights - PLANTED).max()) > ACCURACY:
@@ -127,5 +121,16 @@ def measure(side, blur, loss):
     return Row(f"4 silhouettes {side}², blur {blur:g}, {loss}", ours, {"PyTorch": theirs}, note)
 
 
+def coder_row(count):
+    """Time the scikit-learn coder at a fixed depth, for which there is no rival."""
+    atoms, weights = silhouettes(32), np.random.default_rng(0).dirichlet(np.ones(4), count)
+    coder = remblai.learn.WassersteinCoder(atoms, blur=2, n_steps=30)
+    targets = coder.inverse_transform(weights)
+    seconds, found = best_time(lambda: coder.transform(targets), repeats=2)
+    name = f"`WassersteinCoder`, {count} × 32², 30 steps"
+    return Row(name, seconds, note=f"error {abs(found - weights).max():.1g}")
+
+
 def rows():
-    return (measure(side, blur, loss) for side, blur, losses in CASES for loss in losses)
+    yield from (measure(side, blur, loss) for side, blur, losses in CASES for loss in losses)
+    yield from map(coder_row, (1, 100))

@@ -100,7 +100,8 @@ def barycenter(
         raise InputError("sharpen goes with neither reach nor gradients; leave it out to debias")
 
     atoms = stack.reshape(len(stack), -1).astype(np.float64)
-    totals, atoms = atoms.sum(axis=1), checks.unit_rows(atoms)
+    with np.errstate(over="ignore"):  # Without a reach, even an infinite total does no harm.
+        totals, atoms = atoms.sum(axis=1), checks.unit_rows(atoms)
     if reach is None:
         check_reachable(space, atoms[np.atleast_2d(shares).any(axis=0)])
     blur = default_blur(space) if blur is None else checks.positive(blur, "blur")

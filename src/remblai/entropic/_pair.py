@@ -49,9 +49,8 @@ class Pair:
     @cached_property
     def kernel(self) -> Kernel:
         """The kernel from the source to the target."""
-        return solver_kernel(self.spaces[0], self.blur, self.a, self.spaces[1]).within(
-            self.goal.tol / 4
-        )
+        source, target = self.spaces
+        return solver_kernel(source, self.blur, self.a, target).within(self.goal.tol / 4)
 
     @property
     def offset_cost(self) -> float:
@@ -116,9 +115,7 @@ class Pair:
     def _diameter(self) -> float:
         source, target = self.spaces
         if not isinstance(source, Cloud):
-            return float(
-                source.diameter if source is target else max(source.diameter, target.diameter)
-            )
+            return max(float(space.diameter) for space in {source, target})
         # In many dimensions, points lie far inside their bounding box.
         points = np.concatenate([source.points, target.points], dtype=np.float64)
         points -= source.points.mean(axis=0)

@@ -112,7 +112,7 @@ def _accelerator() -> Anderson:
 
 
 class _Pace:
-    """Chooses the overshoot. It is also the least share of the error that a step can leave."""
+    """Chooses the overshoot. A step leaves at least that share of the error, so it starts low."""
 
     def __init__(self) -> None:
         self._overshoot, self._n_steps, self._error = 0.0, 0, math.inf
