@@ -40,21 +40,32 @@ def assert_same_model(found, expected):
     assert found.reconstruction_err_ == pytest.approx(expected.reconstruction_err_, rel=1e-12)
 
 
-@pytest.mark.parametrize("kind", ["memory", "mapped", "dask", "files"])
+@pytest.mark.parametrize("kind", ["memory", "mapped", "part of a map", "dask", "files"])
 def test_a_cluster_gives_the_model_of_one_machine(client, expected, kind, tmp_path, monkeypatch):
     import dask.array
 
     np.save(tmp_path / "data.npy", DATA)
+    np.save(tmp_path / "more.npy", np.r_[DATA[:3], DATA])
     monkeypatch.setattr("remblai.io.streams._HELD_VALUES", 0)
     data = {
         "memory": DATA,
         "mapped": np.load(tmp_path / "data.npy", mmap_mode="r"),
+        "part of a map": np.load(tmp_path / "more.npy", mmap_mode="r")[3:],
         "dask": dask.array.from_array(DATA, chunks=(5, 32, 32)),
         "files": io.open_stack(tmp_path / "data.npy"),
     }[kind]
     model = WassersteinDictionary(scheduler=client, **QUICK).fit(data)
     assert_same_model(model, expected)
     assert_allclose(model.transform(DATA[:3]), expected.weights_[:3], atol=1e-9)
+
+
+def test_single_precision_and_a_rehearsal_are_those_of_one_machine(client, monkeypatch):
+    monkeypatch.setattr("remblai.learn._problem._WORTH_HASTE", 0)
+    monkeypatch.setattr("remblai.learn._fit._CHEAP", 0)
+    monkeypatch.setattr("remblai.learn._fit._REHEARSAL", 5)
+    data = np.stack([blob((32, 32), (16, x), 3) for x in np.linspace(14, 17, 24)])
+    models = [WassersteinDictionary(max_iter=9, n_steps=8, scheduler=way) for way in (client, None)]
+    assert_same_model(*(model.fit(data) for model in models))
 
 
 def test_each_shard_stays_on_its_own_worker(client):

@@ -7,7 +7,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from oracles.blobs import blob
 from remblai import InputError, io, learn
-from remblai.learn import WassersteinDictionary
+from remblai.learn import WassersteinDictionary, _online
+from remblai.learn._histograms import Histograms
+from remblai.learn._past import Past
 
 CORNERS = np.array([(3, 3), (3, 9), (9, 6)])
 PLANTED = np.random.default_rng(0).dirichlet(np.ones(3), 60)
@@ -20,9 +22,11 @@ class Lazy:
 
     def __init__(self, values):
         self._values, self.shape, self.dtype, self.longest = values, values.shape, values.dtype, 0
+        self.n_reads = 0
 
     def __getitem__(self, rows):
         assert isinstance(rows, slice)
+        self.n_reads += 1
         self.longest = max(self.longest, len(self._values[rows]))
         return self._values[rows].copy()
 
@@ -124,6 +128,77 @@ def test_data_that_arrive_one_by_one_do_not_ruin_a_good_start():
     for index in range(100):
         model.partial_fit(images[[index % 7]])
     assert model.score(images) > first
+
+
+def streamed(data, n_atoms, call=16, **options):
+    model = WassersteinDictionary(n_atoms, n_steps=12, **options)
+    for start in range(0, len(data), call):
+        model.partial_fit(data[start : start + call])
+    return model
+
+
+def test_a_sorted_stream_ends_within_a_small_factor_of_a_shuffled_one():
+    data = np.stack([blob((30,), centre, 2.5) for centre in np.linspace(9, 20, 160)])
+    data *= np.random.default_rng(0).gamma(400, size=data.shape)
+    in_order, shuffled = (
+        streamed(x, 2) for x in (data, np.random.default_rng(0).permutation(data))
+    )
+    assert -in_order.score(data[::8]) < -3 * shuffled.score(data[::8])
+
+
+def test_a_stream_sorted_by_class_does_not_forget_the_first_class():
+    shapes = [blob((30,), 8, 2), blob((30,), 22, 2), blob((30,), 11, 1.5) + blob((30,), 19, 1.5)]
+    data = np.repeat(shapes, 48, axis=0) * np.random.default_rng(0).gamma(400, size=(144, 30))
+    model, clean = streamed(data, 3), shapes / np.sum(shapes, axis=1, keepdims=True)
+    assert_allclose(model.inverse_transform(model.transform(clean)), clean, atol=0.1 * clean.max())
+
+
+def test_a_stream_is_remembered_by_a_bounded_and_even_sample(monkeypatch):
+    monkeypatch.setattr("remblai.learn._start._SAMPLE_CELLS", 80)
+    past, drifts = Past(), []
+    for share in np.linspace(0.01, 0.99, 1000).reshape(-1, 8, 1):
+        past = past.extended(Histograms(np.c_[share, 1 - share], "X"), 2)
+        drifts.append(past.has_drifted)
+    assert all(drifts[1:])
+    gaps = np.diff([0, *past.sample(unit=True)[:][:, 0], 1])
+    assert len(gaps) == 41
+    assert 0 < gaps.min() <= gaps.max() < 2 / 40
+
+
+def test_calls_with_and_without_gaps_or_a_grid_shape_mix():
+    data, seen = BLOBS[np.argsort(PLANTED[:, 0])], NOISY < 25 * BLOBS
+    model = WassersteinDictionary(3, n_steps=8).partial_fit(data[:20])
+    first = model.score(data[::6])
+    model.partial_fit(np.where(seen, data, np.nan)[20:40], mask=seen[20:40])
+    model.partial_fit(data[40:].reshape(20, -1))
+    assert model.components_.shape == (3, 12, 12)
+    assert model.score(data[::6]) > 0.5 * first
+
+
+def test_ctrl_c_in_partial_fit_keeps_what_the_call_has_learned(monkeypatch):
+    model, advance = WassersteinDictionary(3, n_steps=4, batch_size=10), _online.advance
+
+    def interrupted(online, batch):
+        if online.n_steps == 3:
+            raise KeyboardInterrupt
+        return advance(online, batch)
+
+    monkeypatch.setattr(_online, "advance", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        model.partial_fit(NOISY)
+    assert model.n_iter_ == 3
+    monkeypatch.undo()
+    assert model.partial_fit(NOISY[:10]).n_iter_ == 4
+
+
+def test_shuffled_batches_of_lazy_data_are_read_in_runs(monkeypatch):
+    options = {"n_steps": 2, "batch_size": 5}
+    expected = WassersteinDictionary(**options).partial_fit(NOISY)
+    monkeypatch.setattr("remblai.learn._histograms._RESIDENT_CELLS", 0)
+    lazy = Lazy(NOISY)
+    found = WassersteinDictionary(**options).partial_fit(lazy)
+    assert_array_equal(found.components_, expected.components_)
+    assert lazy.n_reads < len(NOISY)
 
 
 def test_partial_fit_refuses_too_few_first_data_and_another_number_of_atoms():

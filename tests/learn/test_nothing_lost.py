@@ -52,7 +52,11 @@ def test_ctrl_c_leaves_the_best_model_so_far_with_its_true_error(tmp_path):
     [(3, {}), (6, {}), (8, {"n_init": 3}), (4, {"batch_size": 2}), (2, {"warm_steps": 2})],
     ids=str,
 )
-def test_a_resumed_fit_ends_where_an_unbroken_one_does(after, options, tmp_path):
+@pytest.mark.parametrize("least_work", [0, np.inf], ids=["float32", "float64"])
+def test_a_resumed_fit_ends_where_an_unbroken_one_does(
+    after, options, least_work, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("remblai.learn._problem._WORTH_HASTE", least_work)
     callback, unbroken = interrupter(0)
     expected = WassersteinDictionary(callback=callback, **QUICK, **options).fit(DATA)
     model, _ = interrupted(after, checkpoint=tmp_path / "fit.npz", **options)

@@ -8,8 +8,8 @@ if TYPE_CHECKING:
     from remblai.learn._coder import WassersteinCoder
     from remblai.learn._coordinates import Coordinates, coordinates
     from remblai.learn._dictionary import WassersteinDictionary, load
-    from remblai.learn._fit import Snapshot
     from remblai.learn._objective import objective
+    from remblai.learn._training import Snapshot
 
 __all__ = [
     "Coordinates",
@@ -24,7 +24,7 @@ __getattr__ = lazy_attributes(
     __name__,
     {
         "Coordinates": "_coordinates",
-        "Snapshot": "_fit",
+        "Snapshot": "_training",
         "WassersteinCoder": "_coder",
         "WassersteinDictionary": "_dictionary",
         "coordinates": "_coordinates",

@@ -16,8 +16,7 @@ from remblai._core import archive
 from remblai._core.arrays import is_foreign, to_numpy
 from remblai._core.errors import InputError
 from remblai.learn import _model_file
-from remblai.learn._fit import Snapshot
-from remblai.learn._training import Stage
+from remblai.learn._training import Snapshot, Stage
 from remblai.results import Convergence
 
 _INTERVAL = 10.0

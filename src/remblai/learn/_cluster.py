@@ -18,6 +18,7 @@ from remblai._core.arrays import Array
 from remblai._core.errors import InputError
 from remblai._core.extras import import_extra
 from remblai._core.threads import serial_blas
+from remblai.learn._devices import placed
 from remblai.learn._histograms import Histograms, is_lazy, split_mask
 from remblai.learn._mixer import Gradients, Sweep, batch_length
 from remblai.learn._problem import Found, Problem, Setup
@@ -60,13 +61,24 @@ class _Mapped(NamedTuple):
     order: Any
 
 
+def _mapping(values: Any) -> _Mapped | None:
+    """Return where an array lies, if it is a file's memory map or a run of that map's rows."""
+    whole = values
+    while isinstance(whole, np.memmap) and not isinstance(whole.base, mmap.mmap):
+        whole = whole.base
+    if not isinstance(whole, np.memmap) or whole.mode == "c" or not values.flags.forc:
+        return None
+    offset = whole.offset + values.ctypes.data - whole.ctypes.data
+    order = "C" if values.flags.c_contiguous else "F"
+    return _Mapped(str(whole.filename), values.dtype, offset, values.shape, order)
+
+
 def _loader(values: Any, rows: slice) -> Any:
     """Return a task's argument that turns into these rows, on a worker if it can."""
     from dask import delayed, is_dask_collection
 
-    if isinstance(values, np.memmap) and isinstance(values.base, mmap.mmap) and values.mode != "c":
-        order = "C" if values.flags.c_contiguous else "F"
-        values = _Mapped(str(values.filename), values.dtype, values.offset, values.shape, order)
+    if mapped := _mapping(values):
+        values = mapped
     elif is_dask_collection(values) or not is_lazy(values):
         return values[rows]
     return delayed(_Reader(values, rows), pure=False)()
@@ -194,6 +206,7 @@ class ClusterProblem(Problem):
     def gradients(self, atoms: Array, weights: Array, rows: np.ndarray | None = None) -> Gradients:
         """Return the loss of every row, with the gradients."""
         assert rows is None
+        atoms, weights = placed(atoms, self.setup.model), placed(weights, self.setup.model)
         potentials, finish = self.setup.mixer.prepare(atoms)
         sweeps = self._gather(_sweep, lambda span: (potentials, atoms, weights[span], span.start))
         losses, parts, d_weights = zip(*sweeps, strict=True)

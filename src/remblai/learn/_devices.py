@@ -6,10 +6,12 @@ A *model* is an array that stands for a library, a type and a device.
 from typing import Any
 
 import numpy as np
+from array_api_compat import is_writeable_array
 
 from remblai._core.arrays import Array, is_foreign, like, namespace, to_numpy
 from remblai._core.errors import InputError
 from remblai._core.extras import import_extra
+from remblai.entropic._tensors import models
 
 HOST = np.empty(0)
 
@@ -20,14 +22,11 @@ def workplace(device: Any, *given: Any) -> Array:
     The CPU computes in NumPy, which has the compiled kernel, and in float64. Other devices keep
     to float32 if they are given it, as many are slow in float64.
     """
-    first = next((values for values in given if is_foreign(values)), given[0])
-    single = "float32" in str(getattr(first, "dtype", ""))
+    answer = models([next(filter(is_foreign, given), given[0])])[1]
     if device is not None:
-        return _torch_model(device, single)
-    if not is_foreign(first) or _is_cpu(first.device):
-        return HOST
-    xp = namespace(first)
-    return xp.empty(0, dtype=xp.float32 if single else xp.float64, device=first.device)
+        return _torch_model(device, answer.dtype == namespace(answer).float32)
+    can_work = is_foreign(answer) and is_writeable_array(answer)
+    return answer if can_work and not _is_cpu(answer.device) else HOST
 
 
 def _is_cpu(device: Any) -> bool:

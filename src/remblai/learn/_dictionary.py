@@ -8,24 +8,21 @@ from typing import Any, Self
 import numpy as np
 
 from remblai import __version__
-from remblai._core.arrays import Array, namespace
-from remblai._core.errors import InputError
-from remblai.learn import _model_file, _online, _sketch
+from remblai._core.arrays import Array
+from remblai.learn import _model_file, _online
 from remblai.learn._checkpoint import Checkpoint, digest
 from remblai.learn._devices import homed, host
-from remblai.learn._fit import Descent, Snapshot
-from remblai.learn._fitted import FittedDictionary
-from remblai.learn._histograms import Histograms, fixed_space
+from remblai.learn._fit import Descent
+from remblai.learn._partial import PartialFit
 from remblai.learn._problem import Problem
-from remblai.learn._start import Start, choose_start, sample_rows
-from remblai.learn._training import Run, Schedule, Stage, train
+from remblai.learn._start import Start, choose_start
+from remblai.learn._training import Run, Schedule, Snapshot, Stage, train
 from remblai.learn._transformer import with_empty_rows
-from remblai.learn._validation import check_settings, check_size, given_start, is_from_files
-from remblai.results import Convergence
-from remblai.spaces.resolve import Space, histogram_space
+from remblai.learn._validation import given_start
+from remblai.spaces.resolve import Space
 
 
-class WassersteinDictionary(FittedDictionary):
+class WassersteinDictionary(PartialFit):
     """Explain histograms as Wasserstein barycenters of a few learned atoms.
 
     Data are shaped (n, *grid), or flat (n, N), and may be tensors, memory maps, lazily read arrays
@@ -124,15 +121,15 @@ class WassersteinDictionary(FittedDictionary):
 
         `mask` is True where a cell was observed. Ctrl-C leaves the best model so far.
         """
-        draft = self._draft()
         local = bool(self.batch_size or self.warm_steps)
-        try:
-            with draft._reading(X, mask, self.n_components, reset=True, local=local) as data:
-                draft._fit(draft._prepare(data, X), X, atoms, weights)
-        except KeyboardInterrupt:
-            self._take_over(draft)
-            raise
-        return self._take_over(draft)
+        with (
+            self._drafted(type(self)(**self.get_params(deep=False))) as draft,
+            draft._reading(X, mask, self.n_components, reset=True, local=local) as data,
+        ):
+            draft._settle_space(data, X)
+            draft._settle_scales(data)
+            draft._fit(draft._problem(data, X), X, atoms, weights)
+        return self
 
     def fit_transform(
         self, X: Any, y: Any = None, atoms: Any = None, weights: Any = None, mask: Any = None
@@ -140,71 +137,9 @@ class WassersteinDictionary(FittedDictionary):
         """Learn the atoms, and return what `transform` would."""
         return self.fit(X, y, atoms, weights, mask).weights_ * 1
 
-    def partial_fit(self, X: Any, y: Any = None, atoms: Any = None, mask: Any = None) -> Self:
-        """Learn from more data, in batches of `batch_size` or else 32. `y` is ignored.
-
-        The first call sets the scales and the start, so it needs `atoms` or at least as many data.
-        `weights_`, which are rough, and `reconstruction_err_` are of this call's data.
-        """
-        fresh, draft = not self.__sklearn_is_fitted__(), self._draft()
-        if self.scheduler is not None:
-            raise InputError("partial_fit runs on one machine; leave out scheduler, or use fit")
-        if not fresh and self.n_components != self._n_features_out:
-            raise InputError(f"n_components was {self._n_features_out}; use fit to change it")
-        draft.__dict__.update(vars(self))
-        with draft._reading(X, mask, self.n_components, reset=fresh, local=True) as data:
-            if not len(data):
-                raise InputError("X is all zero; it needs some positive mass")
-            problem = draft._prepare(data, X) if fresh else draft._problem(data, X)
-            histogram_space(draft.space_, data.shape, "each datum")
-            if fresh:
-                if atoms is None and len(data) < self.n_components:
-                    raise InputError(
-                        f"X has {len(data)} sample(s), too few to start {self.n_components} atoms "
-                        "from; give the first partial_fit more, or give atoms"
-                    )
-                given = given_start(atoms, None, data, draft.space_, self.n_components)
-                first = choose_start(problem, self.n_components, *given, None).atoms
-                state, shape = _online.begin(first), (-1, *data.shape)
-            else:
-                resumed = _online.begin(draft._atoms(problem.setup.model), self.n_iter_)
-                state, shape = vars(self).get("_optimiser", resumed), self.components_.shape
-            state, found = _online.through(state, problem, self.batch_size or _online.DEFAULT_BATCH)
-            model = _online.atoms_of(state.mean_logs, data.unit)[0]
-            draft.components_ = homed(namespace(model).reshape(model, shape), data.dtype, X)
-            draft.weights_ = homed(with_empty_rows(found, data), data.dtype, X)
-            draft.reconstruction_err_ = float(problem.losses(draft._atoms(model), found).sum())
-        draft.convergence_ = Convergence(False, state.n_steps, draft.reconstruction_err_)
-        draft.n_iter_, draft._optimiser = state.n_steps, state
-        return self._take_over(draft)
-
-    def _draft(self) -> Self:
-        """Return a checked copy to fit, so that a refused fit leaves an earlier model whole."""
-        check_settings(self)
-        return type(self)(**self.get_params(deep=False))
-
-    def _take_over(self, draft: Self) -> Self:
-        if draft.__sklearn_is_fitted__():
-            for name in [name for name in vars(self) if name.endswith(("_", "_optimiser"))]:
-                delattr(self, name)
-            self.__dict__.update(vars(draft))
-        return self
-
-    def _prepare(self, data: Histograms, X: Any) -> Problem:
-        """Settle the space and the scales, which are part of the model."""
-        space, self.ink_, self.affine_ = self.space, None, None
-        if is_from_files(X):
-            space, self.ink_, self.affine_ = space or X.space, X.ink, X.affine
-        self.space_ = fixed_space(space, data.shape, "each datum")
-        check_size(self.n_components, data.n_cells)
-        sample = data[sample_rows(data, self.n_components)]
-        self.blur_, depth = _sketch.default_scales(self.space_, sample, self.blur)
-        self.n_steps_ = depth if self.n_steps is None else self.n_steps
-        return self._problem(data, X)
-
     def _fit(self, problem: Problem, X: Any, atoms: Any, weights: Any) -> None:
         given = given_start(atoms, weights, problem.data, self.space_, self.n_components)
-        seed = int(np.random.default_rng(self.random_state).integers(2**32))
+        seed = self._seed()
         identity = _model_file.settings(self) | {
             "data": digest(problem.data.checksums, problem.data.shape),
             "space": digest(*_model_file.space_arrays(self.space_).values()),
@@ -230,7 +165,7 @@ class WassersteinDictionary(FittedDictionary):
     def _schedule(self, problem: Problem, given: Any, seed: int) -> Schedule:
         def make_run(index: int) -> Run:
             if self.batch_size:
-                return _online.Batches(problem, self.batch_size, [seed, index])
+                return _online.Batches(problem, self.n_components, self.batch_size, [seed, index])
             return Descent(problem, self.n_components, self.tol, self.warm_steps)
 
         def make_start(index: int) -> Start:

@@ -1,7 +1,7 @@
 """Descend on atoms and weights together, by preconditioned L-BFGS."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -13,30 +13,25 @@ from remblai.learn import _sketch
 from remblai.learn._devices import host, placed
 from remblai.learn._mixer import Gradients
 from remblai.learn._problem import Problem
-from remblai.learn._simplex import atoms_from_logs, masses_from_logs, weights_from_roots
+from remblai.learn._simplex import atoms_from_logs, weights_from_roots
 from remblai.learn._start import Start, sample_rows
-from remblai.results import Convergence, Result
+from remblai.learn._training import Snapshot
+from remblai.results import Convergence
 
 _ROOT_SCALE = 4.0
 """Roots of weights are stored this much larger, so that one step limit suits both blocks."""
 _PATIENCE = 25
+_FEWEST, _MOST = 120, 600
+"""The default iterations of a dear fit, and of a cheap one."""
 _CHEAP = 2e8
 """The cell updates of a fit that takes a few seconds."""
-_ROWS_PER_ATOM, _REHEARSAL, _AFTER_REHEARSAL = 4, 200, 18
+_ROWS_PER_ATOM, _REHEARSAL, _AFTER_REHEARSAL = 4, 300, 18
 """The data and the evaluations of a rehearsal, and the iterations that follow a good one."""
-_WARM_ROUND = 8
-"""Evaluations of a short loop between two checks by the whole one."""
+_WARM_ROUND, _WARM_GAIN = 8, 0.05
+"""Evaluations of a short loop between two checks, and the share of the error they must remove."""
+_MOST_MISSES = 4
+"""So many failed steps in a row are the sign that float32's rounding hides the way down."""
 _new_search = partial(Lbfgs, memory=12, max_step=2.0)
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Snapshot(Result):
-    """The best model so far, as a fit's `callback` sees it after each iteration."""
-
-    iteration: int
-    error: float
-    atoms: Array
-    weights: Array
 
 
 class Descent:
@@ -44,6 +39,8 @@ class Descent:
 
     Once the atoms explain nearly all of the data's spread, a few data determine them, and one
     iteration is a rehearsal on those alone.
+
+    Evaluations are in float32, where that pays, for as long as it can tell a good step from a bad.
 
     With `warm_steps`, an iteration is a round of evaluations of a loop that short, started where
     the whole loop ended. The whole loop judges each round, and takes over once one fails.
@@ -61,7 +58,7 @@ class Descent:
             sample**setup.loss.power * (len(problem.data) / len(rows)), setup.model
         )
         self._spread, self._mean_cell = setup.spread(sample), float(sample.mean())
-        self._to_atoms = atoms_from_logs if problem.data.unit else masses_from_logs
+        self._hasty, self._misses = problem.hastened(n_atoms), 0
         self._warm_steps, self._offsets = warm_steps, None
         self._rehearsal = 0  # Then its iteration, or −1 if it failed.
         cost = len(problem.data) * n_atoms * problem.data.n_cells * setup.recipe.n_steps
@@ -77,13 +74,13 @@ class Descent:
 
     def state(self) -> dict[str, Array]:
         """Return all that `restore` needs to go on as if nothing had happened."""
-        phase = np.array([self._warm_steps or 0, self._rehearsal])
+        phase = np.array([self._warm_steps or 0, self._rehearsal, self._misses])
         return self.search.state() | {"errors": np.array(self.errors), "phase": phase}
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
         """Go on from a saved `state`."""
         self.errors = state["errors"].tolist()
-        self._warm_steps, self._rehearsal = state["phase"].tolist()
+        self._warm_steps, self._rehearsal, self._misses = state["phase"].tolist()
         arrays = {name: placed(part, self._powers) for name, part in state.items()}
         self.search = _new_search(arrays["point"])
         self.search.restore(arrays)
@@ -96,7 +93,7 @@ class Descent:
         if self._is_ready_to_rehearse():
             self._rehearse()
         else:
-            self._evaluate(self.problem.gradients)
+            self._descend()
         self.errors.append(float(self.search.value[0, 0]))
 
     def _split(self, variables: Array) -> tuple[Array, Array]:
@@ -109,30 +106,50 @@ class Descent:
 
     def _model(self) -> tuple[Array, Array]:
         logs, roots = self._split(self.search.point)
-        return self._to_atoms(logs)[0], weights_from_roots(roots)[0]
+        return atoms_from_logs(logs, self.problem.data.unit)[0], weights_from_roots(roots)[0]
 
-    def _evaluate(self, gradients: Callable[[Array, Array], Gradients]) -> None:
+    def _descend(self) -> None:
+        """Evaluate the search's trial by the whole loop."""
+        if self._misses >= _MOST_MISSES or self._hasty is self.problem:
+            self._evaluate(self.problem.gradients)
+            return
+        self._misses = 0 if self._evaluate(self._hasty.gradients)[0] else self._misses + 1
+        if self._misses == _MOST_MISSES:
+            self.search.restart(self.search.point)
+            self._evaluate(self.problem.gradients)
+
+    def _evaluate(self, gradients: Callable[[Array, Array], Gradients]) -> Array:
+        """Tell the search the loss and gradients at its trial, and return its verdict."""
         logs, roots = self._split(self.search.trial)
-        (atoms, to_logs), (weights, to_roots) = self._to_atoms(logs), weights_from_roots(roots)
+        atoms, to_logs = atoms_from_logs(logs, self.problem.data.unit)
+        weights, to_roots = weights_from_roots(roots)
         found = gradients(atoms, weights)
-        self.search.tell(
-            self._xp.sum(found.losses, keepdims=True),
+        error = self._xp.sum(found.losses, keepdims=True, dtype=logs.dtype)
+        return self.search.tell(
+            error,
             self._joined(to_logs(found.atoms), to_roots(found.weights)),
-            1 / self._curvature(atoms, weights, roots),
+            1 / self._curvature(atoms, weights, roots, error),
         )
 
-    def _curvature(self, atoms: Array, weights: Array, roots: Array) -> Array:
-        """Estimate the diagonal of the Gauss–Newton matrix.
+    def _curvature(self, atoms: Array, weights: Array, roots: Array, error: Array) -> Array:
+        """Estimate the diagonal of the Hessian.
 
         A cell of an atom acts on cells of its own mass if it travels, and on the same cell of the
-        data if it stays, so we take the mean. The floor keeps faint cells from leaping.
+        data if it stays, so we take the mean. The floor keeps faint cells from leaping. For squared
+        differences it is the part that Gauss–Newton leaves out, which grows with the residual.
         """
         xp, (_, power, scale, _) = self._xp, self.problem.setup.loss
+        floor = 0.2 * self._mean_cell
+        if power == 2:
+            residual = xp.sqrt(2 * error / (weights.shape[0] * atoms.shape[1]))
+            residual = residual + 0.01 * self._mean_cell
+            floor = residual * (2 * atoms + residual / 4)
         use = xp.sum(weights**2, axis=0)[:, None] + 0.1
         staying = (xp.take(weights, self._rows, axis=0) ** 2).mT @ self._powers
-        of_logs = (staying + use * atoms**power) / 2 + use * (0.2 * self._mean_cell) ** power
-        of_roots = 8 * self._spread / xp.sum(roots**2, axis=1, keepdims=True)
-        return self._joined(of_logs * scale, xp.broadcast_to(of_roots, roots.shape))
+        of_logs = (staying + use * atoms**power) / 2 + use * floor
+        lengths = xp.sum(roots**2, axis=1, keepdims=True)
+        of_roots = 7 * self._spread * (self.n_atoms * weights + 0.1) / lengths
+        return self._joined(of_logs * scale, of_roots)
 
     def _is_ready_to_rehearse(self) -> bool:
         n_data = len(self.problem.data)
@@ -155,7 +172,7 @@ class Descent:
         # The other data's weights follow by the linear map that best moves these.
         weights = np.maximum(weights @ np.linalg.lstsq(weights[rows], moved)[0], 1e-4)
         before, self.search = self.search, self._search_from(atoms, checks.unit_rows(weights))
-        self._evaluate(self.problem.gradients)
+        self._descend()
         self._rehearsal = len(self.errors)
         if not float(self.search.value[0, 0]) < 0.7 * self.errors[-1]:
             self.search, self._rehearsal = before, -1
@@ -171,7 +188,7 @@ class Descent:
         for _ in range(_WARM_ROUND):
             self._evaluate(partial(short.differentiate, judge=problem.judge()))
         error = self._run_whole_loop()
-        if not error < self.errors[-1] * (1 - self._tol):
+        if not error < self.errors[-1] * (1 - _WARM_GAIN):
             self._warm_steps, self._offsets = None, None
         self.search.restart(self.search.point if error < self.errors[-1] else before)
         self.errors.append(min(self.errors[-1], error))
@@ -188,7 +205,7 @@ class Descent:
         """Return a number of iterations: more if they are cheap, fewer after a good rehearsal."""
         if self._rehearsal > 0:
             return self._rehearsal + _AFTER_REHEARSAL
-        return int(np.clip(self._affordable, 150, 600))
+        return int(np.clip(self._affordable, _FEWEST, _MOST))
 
     def snapshot(self) -> Snapshot:
         """Return the best model so far."""

@@ -1,10 +1,10 @@
-"""What a dictionary does once it has atoms: encode, decode and save."""
+"""A dictionary as a model, however it was fitted: its settings, encoding, decoding and saving."""
 
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
@@ -14,20 +14,21 @@ from remblai._core.arrays import Array, namespace, to_numpy
 from remblai._core.errors import InputError
 from remblai._core.threads import serial_blas
 from remblai.entropic._loop import checked_recipe
-from remblai.learn import _model_file
+from remblai.learn import _model_file, _sketch
 from remblai.learn._cluster import ClusterProblem, Shards, connection, own_client
 from remblai.learn._devices import HOST, homed, placed, workplace
 from remblai.learn._encode import encode, joined
-from remblai.learn._histograms import Histograms
+from remblai.learn._histograms import Histograms, fixed_space
 from remblai.learn._problem import Problem, Setup
+from remblai.learn._start import sample_rows
 from remblai.learn._transformer import HistogramTransformer, with_empty_rows
-from remblai.learn._validation import estimator_data
+from remblai.learn._validation import check_settings, check_size, estimator_data, is_from_files
 from remblai.results import Convergence
 from remblai.spaces.resolve import histogram_space
 
 
 class FittedDictionary(HistogramTransformer):
-    """The half of `WassersteinDictionary` that a loaded model needs."""
+    """The part of `WassersteinDictionary` that `fit`, `partial_fit` and a loaded model share."""
 
     components_: Array
     weights_: Array
@@ -93,6 +94,38 @@ class FittedDictionary(HistogramTransformer):
                 client = stack.enter_context(connection(scheduler))
                 load = partial(Shards, client, n_atoms=n_atoms, space=self.space, **options)
             yield estimator_data(self, X, reset, load, self.space)
+
+    @contextmanager
+    def _drafted(self, draft: Self) -> Iterator[Self]:
+        """Yield a stand-in to fit, so that a refused fit leaves an earlier model whole."""
+        check_settings(self)
+        try:
+            yield draft
+        except KeyboardInterrupt:
+            self._become(draft)
+            raise
+        self._become(draft)
+
+    def _become(self, draft: Self) -> None:
+        if draft.__sklearn_is_fitted__():
+            for name in [name for name in vars(self) if name.endswith(("_", "_stream"))]:
+                delattr(self, name)
+            vars(self).update(vars(draft))
+
+    def _settle_space(self, data: Histograms, X: Any) -> None:
+        space, self.ink_, self.affine_ = self.space, None, None
+        if is_from_files(X):
+            space, self.ink_, self.affine_ = space or X.space, X.ink, X.affine
+        self.space_ = fixed_space(space, data.shape, "each datum")
+        check_size(self.n_components, data.n_cells)
+
+    def _settle_scales(self, data: Histograms) -> None:
+        sample = data[sample_rows(data, self.n_components)]
+        self.blur_, depth = _sketch.default_scales(self.space_, sample, self.blur)
+        self.n_steps_ = depth if self.n_steps is None else self.n_steps
+
+    def _seed(self) -> int:
+        return int(np.random.default_rng(self.random_state).integers(2**32))
 
     def _atoms(self, model: Array) -> Array:
         return namespace(model).reshape(placed(self.components_, model), (self._n_features_out, -1))

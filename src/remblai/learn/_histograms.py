@@ -2,7 +2,7 @@
 
 import math
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import chain, repeat
 from typing import Any
@@ -20,6 +20,7 @@ from remblai.spaces.resolve import histogram_space
 _CHUNK_CELLS = 2**18
 _RESIDENT_CELLS = 2**24
 """Lazy data up to this size are read once."""
+_AHEAD_CELLS = 2**21
 _DEVICE_CELLS = 2**28
 """Data up to this size are kept on the device that works on them."""
 
@@ -125,6 +126,19 @@ class Histograms:
         """Return some of the rows, in memory."""
         values, mask = self.as_given(rows)
         return Histograms(values, "data", mask=mask, unit=self.unit)
+
+    def subsets(self, batches: Sequence[np.ndarray]) -> Iterator["Histograms"]:
+        """Yield the `subset` of each batch.
+
+        Lazy data are read many batches at once, as one row may cost a whole file or chunk.
+        """
+        if not is_lazy(self._values):
+            yield from map(self.subset, batches)
+            return
+        for span in spans(len(batches), max(1, _AHEAD_CELLS // (len(batches[0]) * self.n_cells))):
+            rows = np.unique(np.concatenate(batches[span]))
+            block = self.subset(rows)
+            yield from (block.subset(np.searchsorted(rows, batch)) for batch in batches[span])
 
     def settle(self, model: Array) -> None:
         """Keep the rows on the device of `model`, if it has one and they are few enough."""

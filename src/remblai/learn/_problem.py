@@ -12,12 +12,16 @@ from remblai._core.threads import spans
 from remblai.entropic._kernels import make_kernel
 from remblai.entropic._loop import Recipe
 from remblai.learn import _sketch
-from remblai.learn._devices import host, placed
+from remblai.learn._devices import HOST, host, placed
 from remblai.learn._histograms import Histograms
 from remblai.learn._losses import Loss, checked_loss, make_loss
 from remblai.learn._mixer import Gradients, Judge, Mixer
+from remblai.spaces.grid import Grid
 
 Found = TypeVar("Found")
+
+_WORTH_HASTE = 2**18
+"""The cell updates of an evaluation whose arithmetic outweighs its calls."""
 
 
 class Setup:
@@ -31,6 +35,20 @@ class Setup:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Setup, (self.space, self.blur, self.recipe, self._loss_name, self.model)
+
+    def hastened(self, n_rows: int, n_atoms: int) -> "Setup":
+        """Return this setup in float32 where that is twice as fast and good enough to descend by.
+
+        Unit masses and their differences are safe in float32; logs of faint cells are not.
+        """
+        safe = self.recipe.damping == 1 and self._loss_name in ("quadratic", "l1")
+        work = n_rows * n_atoms * self.space.size * self.recipe.n_steps
+        if (
+            not (safe and self.model is HOST and isinstance(self.space, Grid))
+            or work < _WORTH_HASTE
+        ):
+            return self
+        return Setup(self.space, self.blur, self.recipe, self._loss_name, np.empty(0, np.float32))
 
     @cached_property
     def mixer(self) -> Mixer:
@@ -69,6 +87,11 @@ class Problem:
         """Return the problem of a few rows, in this process's memory."""
         return Problem(self.data.subset(rows), self.setup)
 
+    def hastened(self, n_atoms: int) -> "Problem":
+        """Return this problem under its `Setup.hastened`."""
+        setup = self.setup.hastened(len(self.data), n_atoms)
+        return self if setup is self.setup else type(self)(self.data, setup)
+
     def by_shards(self, task: Callable[..., Found], *arguments: Any) -> list[Found]:
         """Return ``task(shard, *arguments)`` for the problem of each shard of the data."""
         return [task(self, *arguments)]
@@ -93,4 +116,5 @@ class Problem:
 
     def gradients(self, atoms: Array, weights: Array, rows: np.ndarray | None = None) -> Gradients:
         """Return the loss of each of the given rows, by default all, with the gradients."""
-        return self.setup.mixer.differentiate(atoms, placed(weights, atoms), self.judge(rows))
+        atoms, weights = placed(atoms, self.setup.model), placed(weights, self.setup.model)
+        return self.setup.mixer.differentiate(atoms, weights, self.judge(rows))

@@ -20,19 +20,15 @@ def weights_from_roots(roots: Array) -> tuple[Array, PullBack]:
     return weights, lambda gradient: 2 * roots / total * _centred(gradient, weights)
 
 
-def atoms_from_logs(logs: Array) -> tuple[Array, PullBack]:
-    """Return atoms ∝ exp(logs), and the adjoint."""
+def atoms_from_logs(logs: Array, unit: bool = True) -> tuple[Array, PullBack]:
+    """Return atoms exp(logs), scaled to `unit` mass or else of any, and the adjoint."""
     xp = namespace(logs)
+    if not unit:
+        atoms = xp.exp(logs)
+        return atoms + ATOM_FLOOR * xp.max(atoms), lambda gradient: atoms * gradient
     atoms = xp.exp(logs - xp.max(logs, axis=1, keepdims=True))
     atoms /= xp.sum(atoms, axis=1, keepdims=True)
     return atoms + ATOM_FLOOR, lambda gradient: atoms * _centred(gradient, atoms)
-
-
-def masses_from_logs(logs: Array) -> tuple[Array, PullBack]:
-    """Return atoms exp(logs) of any mass, for unbalanced barycenters, and the adjoint."""
-    xp = namespace(logs)
-    atoms = xp.exp(logs)
-    return atoms + ATOM_FLOOR * xp.max(atoms), lambda gradient: atoms * gradient
 
 
 def _centred(gradient: Array, masses: Array) -> Array:

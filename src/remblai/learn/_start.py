@@ -12,15 +12,24 @@ from remblai.learn._histograms import Histograms
 from remblai.learn._problem import Problem
 
 _SAMPLE_CELLS = 2**21
-_PROBE_ROWS = 32
+PROBE_ROWS = 32
 _PARTING = 0.1
 """The share of the way that equal atoms are moved towards different data."""
 
 
+def sample_size(n_cells: int, n_atoms: int) -> int:
+    """Return how many rows stand for a whole set."""
+    return max(16, 2 * n_atoms, min(1024, _SAMPLE_CELLS // n_cells))
+
+
 def sample_rows(data: Histograms, n_atoms: int) -> np.ndarray:
-    """Return the indices of a bounded number of rows, evenly spread and both ends included."""
-    count = min(len(data), max(16, 2 * n_atoms, min(1024, _SAMPLE_CELLS // data.n_cells)))
-    return np.linspace(0, len(data) - 1, count).round().astype(int)
+    """Return the indices of the rows that stand for these data."""
+    return even_rows(data, sample_size(data.n_cells, n_atoms))
+
+
+def even_rows(data: Histograms, most: int) -> np.ndarray:
+    """Return the indices of at `most` this many rows, evenly spread and both ends included."""
+    return np.linspace(0, len(data) - 1, min(len(data), most)).round().astype(int)
 
 
 class Guess(NamedTuple):
@@ -66,7 +75,7 @@ def choose_start(
     Without `rng` the atoms begin at extreme data, and with it at random ones.
     """
     rows, model = sample_rows(problem.data, n_atoms), problem.setup.model
-    sample, stride = _filled(problem, rows), -(-len(rows) // _PROBE_ROWS)
+    sample, stride = _filled(problem, rows), -(-len(rows) // PROBE_ROWS)
     probe, starts = problem.subset(rows[::stride]), []
     # Atoms that begin alike, with like weights, would get like gradients and never part.
     weights_tie = weights is not None and _has_twins(weights[rows].T)

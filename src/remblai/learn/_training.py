@@ -1,15 +1,25 @@
 """Runs from several starts, which can be put down after any iteration and taken up again."""
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from remblai._core.arrays import Array
 from remblai._core.progress import progress
-from remblai.learn._fit import Snapshot
 from remblai.learn._start import Start
-from remblai.results import Convergence
+from remblai.results import Convergence, Result
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Snapshot(Result):
+    """The best model so far, as a fit's `callback` sees it after each iteration."""
+
+    iteration: int
+    error: float
+    atoms: Array
+    weights: Array
 
 
 class Run(Protocol):
