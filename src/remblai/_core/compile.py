@@ -15,6 +15,7 @@ from typing import Any, TypeVar, cast
 
 from numba import njit
 from numba.core import caching, codegen, compiler
+from numba.core.runtime import rtsys
 
 from remblai._core.progress import announce
 
@@ -139,8 +140,11 @@ class _Cache(caching.FunctionCache):
         self._cache_file = _Entries(self.cache_path, self._impl.filename_base, stamp)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
+        # Numba would first import all that it needs to compile, which takes 0.3 s. Loading needs
+        # only its memory runtime.
+        rtsys.initialize(target_context)
         with suppress(Exception):  # A damaged entry is only a miss.
-            return super().load_overload(sig, target_context)
+            return self._load_overload(sig, target_context)
         announce("Compiling for this processor; later runs will start at once.")
         return None
 
