@@ -118,9 +118,7 @@ def barycenter(
     """
     measures = list(measures)
     _check(measures, [f"measures[{index}]" for index in range(len(measures))])
-    weights = checks.mixture_weights(weights, len(measures))
-    if weights.ndim != 1:
-        raise InputError(f"weights must be one row, but its shape is {weights.shape}")
+    weights = checks.one_mixture(weights, len(measures))
     max_iter, tol = checks.whole_number(max_iter, "max_iter"), checks.positive(tol, "tol")
 
     factors = np.array([_widened(given.factor, given.ndim) for given in measures])

@@ -117,6 +117,14 @@ def mixture_weights(weights: Any, count: int, name: str = "weights") -> np.ndarr
     return unit_rows(masses(array, name) if array.ndim == 1 else mass_stack(array, name))
 
 
+def one_mixture(weights: Any, count: int) -> np.ndarray:
+    """Return `mixture_weights` that form a single row."""
+    array = mixture_weights(weights, count)
+    if array.ndim != 1:
+        raise InputError(f"weights must be one row, but its shape is {array.shape}")
+    return array
+
+
 def positive(value: Any, name: str) -> float:
     """Return a finite number above zero."""
     if not isinstance(value, numbers.Real) or not 0 < float(value) < math.inf:

@@ -91,10 +91,6 @@ class HeatKernel(Kernel):
         """Return a size that shares each pass over the factor among several columns."""
         return max(2**14, _COLUMNS * self.shape[1])
 
-    def most_threads(self) -> int:
-        """Return the thread count."""
-        return thread_count()
-
     def _diffused(self, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the heat in columns, scaled piece by piece, and the logs of those scales."""
         tops = np.maximum.reduceat(batch[:, self._by_piece], self._firsts, axis=1)

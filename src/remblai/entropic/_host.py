@@ -54,7 +54,3 @@ class HostKernel(Kernel):
     def batch_cells(self) -> int:
         """Return the NumPy kernel's batch size."""
         return self._kernel.batch_cells()
-
-    def most_threads(self) -> int:
-        """Return the NumPy kernel's thread count."""
-        return self._kernel.most_threads()

@@ -74,10 +74,6 @@ class Kernel(ABC):
         """Return how many values a routine should be given at once to run at full speed."""
         return 2**17
 
-    def most_threads(self) -> int:
-        """Return how many routines are worth running side by side."""
-        return 1
-
     def tape_values(self) -> int:
         """Return how many values one routine may keep for its backward pass."""
         return 2**25

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from remblai._core.arrays import log_masses
-from remblai._core.threads import parallel_map, spans, thread_count
+from remblai._core.threads import parallel_map, spans
 from remblai.entropic import _matrix_rows
 from remblai.entropic._kernel import Kernel
 
@@ -100,10 +100,6 @@ class DenseKernel(Kernel):
         """Return a size that fills a matrix product yet leaves batches for every thread."""
         return max(2**14, 32 * self.shape[1])
 
-    def most_threads(self) -> int:
-        """Return the thread count."""
-        return thread_count()
-
 
 def as_batch(logs: np.ndarray) -> np.ndarray:
     """Return logs as contiguous rows of float64."""
@@ -142,7 +138,3 @@ class SparseKernel(Kernel):
         out = np.empty((len(batch), self.shape[0]))
         _matrix_rows.sparse_rows(costs.indptr, costs.indices, log_kernel, batch, out)
         return shaped_like(logs, out)
-
-    def most_threads(self) -> int:
-        """Return the thread count."""
-        return thread_count()

@@ -98,9 +98,7 @@ def barycenter(
            [2., 3.]])
     """
     given = _flat_measures(measures, space)
-    weights = checks.mixture_weights(weights, len(given))
-    if weights.ndim != 1:
-        raise InputError(f"weights must be one row, but its shape is {weights.shape}")
+    weights = checks.one_mixture(weights, len(given))
     clouds = [_with_mass(one) for one, weight in zip(given, weights, strict=True) if weight > 0]
     weights = weights[weights > 0]
 

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from remblai._core.arrays import Array, log_masses, namespace
-from remblai._core.threads import parallel_fold
+from remblai._core.arrays import Array, is_foreign, log_masses, namespace
+from remblai._core.threads import parallel_fold, thread_count
 from remblai.entropic import _loop, _self_transport
 from remblai.entropic._kernel import Kernel, Routine, Session
 from remblai.entropic._loop import Recipe
@@ -72,7 +72,7 @@ class Mixer:
             visitor(rows, self._masses(logs[:, 0, :]))
 
         batches = self._batches(atoms, weights)
-        parallel_fold(visit_rows, batches, lambda _: None, self.kernel.most_threads())
+        parallel_fold(visit_rows, batches, lambda _: None, _most_threads(atoms))
 
     def differentiate(self, atoms: Array, weights: Array, judge: Judge) -> Gradients:
         """Return the losses that `judge` gives the barycenters, with their gradients."""
@@ -113,7 +113,7 @@ class Mixer:
             return Part(first + rows.start, first + rows.stop, xp.concat(to_shared))
 
         batches = self._batches(atoms, weights, first)
-        parallel_fold(sweep_rows, batches, total.add, self.kernel.most_threads())
+        parallel_fold(sweep_rows, batches, total.add, _most_threads(atoms))
         return Sweep(losses, total.parts, d_weights)
 
     def _start(self, routine: Routine, shared: list[Array], weights: Array, rows: slice) -> Session:
@@ -143,6 +143,11 @@ class Mixer:
 def batch_length(most_values: int, row_values: int) -> int:
     """Return the largest power of two of rows that hold no more than `most_values`, or one."""
     return 1 << max((most_values // row_values).bit_length() - 1, 0)
+
+
+def _most_threads(model: Array) -> int:
+    """Return how many batches are worth running side by side: a device takes one at a time."""
+    return 1 if is_foreign(model) and str(model.device) != "cpu" else thread_count()
 
 
 def _shared(potentials: Array, atoms: Array) -> list[Array]:

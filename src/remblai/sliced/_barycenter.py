@@ -102,9 +102,7 @@ def _weighted_clouds(given: Any, weights: Any, space: Any) -> tuple[list[Cloud],
     clouds = [_inputs.as_cloud(measure(item, space, name), name) for name, item in named.items()]
     if len(ndims := {cloud.ndim for cloud in clouds}) > 1:
         raise InputError(f"clouds mixes dimensions {sorted(ndims)}; give points of one dimension")
-    shares = checks.mixture_weights(weights, len(clouds))
-    if shares.ndim != 1:
-        raise InputError(f"weights has shape {shares.shape}; give one weight for each cloud")
+    shares = checks.one_mixture(weights, len(clouds))
     return [clouds[index] for index in np.flatnonzero(shares)], shares[shares > 0]
 
 

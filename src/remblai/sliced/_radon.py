@@ -60,9 +60,7 @@ def radon_barycenter(images: Any, weights: Any = None) -> RadonBarycenter:
             f"images are {stack.shape[1]} x {stack.shape[2]}, but height and width may add up to "
             f"at most {_MOST_SIDES}; shrink them"
         )
-    shares = checks.mixture_weights(weights, len(stack))
-    if shares.ndim != 1:
-        raise InputError(f"weights has shape {shares.shape}; give one weight for each image")
+    shares = checks.one_mixture(weights, len(stack))
     used = stack[shares > 0].astype(np.float64, copy=False)
     used = checks.unit_rows(used.reshape(len(used), -1)).reshape(used.shape)
     shares = shares[shares > 0]

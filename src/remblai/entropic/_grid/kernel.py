@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from remblai._core.threads import parallel_map, spans, thread_count
+from remblai._core.threads import parallel_map, spans
 from remblai._numerics.lane_memory import aligned_empty
 from remblai.entropic._grid.replay import replay
 from remblai.entropic._grid.shared import softmin_by_strips
@@ -107,10 +107,6 @@ class GridKernel(SeparableKernel):
     def batch_cells(self) -> int:
         """Return a size that repays a session's calls, yet keeps a step's arrays in cache."""
         return 2**14
-
-    def most_threads(self) -> int:
-        """Return the thread count: a session runs on one core."""
-        return thread_count()
 
     def _scratch(self) -> Scratch:
         if not hasattr(self._this_thread, "scratch"):

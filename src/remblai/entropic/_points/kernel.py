@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from remblai._core.threads import parallel_map, spans, thread_count
+from remblai._core.threads import parallel_map, spans
 from remblai._numerics.exponents import CUT
 from remblai._numerics.kd_order import kd_order
 from remblai.entropic._kernel import Kernel
@@ -60,10 +60,6 @@ class PointsKernel(Kernel):
     def cost(self, sent: np.ndarray, logs: np.ndarray) -> np.ndarray:
         """Return Σ plan × cost, where each row shares out what it has `sent` as `logs` bid."""
         return sent @ self._sweep(logs, costed=True) * self.gamma
-
-    def most_threads(self) -> int:
-        """Return the thread count."""
-        return thread_count()
 
     def _sweep(self, logs: np.ndarray, costed: bool) -> np.ndarray:
         pairs, (row_order, column_order) = self._pairs, self._orders

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from remblai._core.threads import parallel_map, spans, thread_count
+from remblai._core.threads import parallel_map, spans
 from remblai.entropic._kernel import Kernel
 from remblai.entropic._matrix import as_batch, shaped_like
 from remblai.entropic._matrix_rows import exact_rows
@@ -36,10 +36,6 @@ class StreamedKernel(Kernel):
     def cost(self, sent: np.ndarray, logs: np.ndarray) -> np.ndarray:
         """Return Σ plan × cost, where each row shares out what it has `sent` as `logs` bid."""
         return sent @ self._stream(logs, costed=True)
-
-    def most_threads(self) -> int:
-        """Return the thread count."""
-        return thread_count()
 
     def _stream(self, logs: np.ndarray, costed: bool) -> np.ndarray:
         batch = as_batch(logs)
