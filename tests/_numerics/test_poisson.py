@@ -6,8 +6,9 @@ from remblai._numerics.poisson import GridPoisson
 
 
 @pytest.mark.parametrize("periodic", [(False, False), (True, False), (True, True)])
-def test_second_differences_undo_the_solve(periodic):
-    given, spacing = np.random.default_rng(0).normal(size=(7, 10)), (0.5, 2.0)
+@pytest.mark.parametrize("shape", [(7, 10), (3, 50)])
+def test_second_differences_undo_the_solve(shape, periodic):
+    given, spacing = np.random.default_rng(0).normal(size=shape), (0.5, 2.0)
     solution = GridPoisson(given.shape, spacing, periodic).solve(given.copy())
     curvature = sum(
         ndimage.correlate1d(solution, [1, -2, 1], axis, mode="wrap" if wraps else "nearest") / h**2

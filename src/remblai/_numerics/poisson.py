@@ -9,6 +9,7 @@ from scipy import fft
 from remblai._core.threads import thread_count
 
 _LEAST_FOR_THREADS = 2**16
+_LONGEST_DENSE = 48  # On axes no longer than this, matrix products beat the fast transforms.
 
 
 class GridPoisson:
@@ -38,9 +39,21 @@ class GridPoisson:
         eigenvalues = np.asarray(sum(np.ix_(*spectra)))
         eigenvalues.flat[0] = np.inf
         self._inverses = (1 / eigenvalues).astype(dtype)
+        self._bases: list[np.ndarray] = []
+        if max(shape) <= _LONGEST_DENSE:
+            self._bases = [
+                _waves(*axis).astype(dtype) for axis in zip(shape, periodic, strict=True)
+            ]
 
     def solve(self, values: np.ndarray) -> np.ndarray:
         """Return u. The right-hand side `values` may be overwritten."""
+        if self._bases:
+            for basis in self._bases:  # Each product moves the first axis to the end.
+                values = values.reshape(len(basis), -1).T @ basis
+            values = values.ravel() * self._inverses.ravel()
+            for basis in self._bases:
+                values = values.reshape(len(basis), -1).T @ basis.T
+            return values.reshape(self._inverses.shape)
         workers = thread_count() if values.size >= _LEAST_FOR_THREADS else 1
         options = {"overwrite_x": True, "workers": workers}
         spectrum = fft.dctn(values, axes=self._closed, **options)
@@ -50,3 +63,11 @@ class GridPoisson:
         else:
             spectrum *= self._inverses
         return fft.idctn(spectrum, axes=self._closed, **options)
+
+
+def _waves(n: int, wraps: bool) -> np.ndarray:
+    """Return an axis's orthonormal eigenvectors as columns: Hartley's on a ring, else cosines."""
+    cells, orders = np.ogrid[:n, :n]
+    if wraps:
+        return np.cos(2 * np.pi * cells * orders / n - np.pi / 4) * (2 / n) ** 0.5
+    return np.cos(np.pi * (cells + 0.5) * orders / n) * np.sqrt((1 + (orders > 0)) / n)

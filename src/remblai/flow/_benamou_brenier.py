@@ -13,6 +13,7 @@ import numpy as np
 from remblai._core import checks
 from remblai._core.errors import ConvergenceError
 from remblai._core.progress import Progress, progress
+from remblai._core.threads import serial_blas
 from remblai._numerics.poisson import GridPoisson
 from remblai.flow._back_and_forth import back_and_forth
 from remblai.flow._levels import coarsened, pyramid, refined
@@ -94,7 +95,7 @@ def benamou_brenier(
     most = _MOST_VALUES // ((n_steps + 1) * (4 * grid.ndim + 8))
     check_size(grid, most, f"{n_steps} steps", "lower n_steps, or use back_and_forth")
 
-    with progress("Dynamic transport") as bar:
+    with progress("Dynamic transport") as bar, serial_blas():
         path, convergence = _coarse_to_fine(grid, source, target, n_steps, tol, max_iter, bar)
     # A grid drags on features that it does not resolve. That adds to the energy, not to the dual.
     cost = path.cost

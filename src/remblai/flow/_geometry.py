@@ -47,7 +47,7 @@ class Geometry:
             if grid.periodic[axis]:
                 along += (np.roll(bends, -1, axis) - np.roll(bends, 1, axis)) / (2 * step)
             elif len(cells) > 1:
-                along += np.gradient(bends, step, axis=axis, edge_order=min(len(cells) - 1, 2))
+                along += np.gradient(bends, step, axis=axis, edge_order=2 if len(cells) > 2 else 1)
                 np.clip(along, cells[0], cells[-1], out=along)
         return points
 
