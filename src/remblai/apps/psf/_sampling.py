@@ -7,6 +7,7 @@ image. Beyond the stamp, its edge repeats.
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 _WINDOW = 8.0  # A narrower one dulls the finest detail of a PSF that is only just well sampled.
 _RADIUS = 32
@@ -37,10 +38,16 @@ def gaussian_blur(variance: float, side: int) -> np.ndarray:
 def detector(offsets: np.ndarray, side: int, subpixels: int) -> np.ndarray:
     """Return, for each offset in pixels, the matrix from sub-pixels to `side` shifted pixels."""
     n_cells, shifts = side * subpixels, offsets * subpixels
-    lags = np.arange(int(shifts.min()) - _RADIUS, int(shifts.max()) + _RADIUS + 1)
-    moved = np.eye(n_cells)[np.clip(np.arange(n_cells) - lags[:, None], 0, n_cells - 1)]
-    binned = moved.reshape(len(lags), side, subpixels, n_cells).sum(axis=2)
-    return np.tensordot(_interpolant(shifts[:, None] - lags), binned, axes=1)
+    reach = n_cells + _RADIUS + int(np.abs(shifts).max())
+    # The share that a cell gives the pixel which starts a lag after it, for falling lags.
+    lags = np.arange(reach, -reach - 1, -1)
+    taps = _interpolant(shifts[:, None, None] - lags - np.arange(subpixels)[:, None]).sum(axis=1)
+    rows = slice(reach, reach - n_cells, -subpixels)
+    matrices = sliding_window_view(taps, n_cells, axis=1)[:, rows].copy()
+    totals = np.cumsum(taps, axis=1)  # The end cells also stand for all those beyond them.
+    matrices[:, :, 0] = totals[:, rows]
+    matrices[:, :, -1] = totals[:, -1:] - totals[:, n_cells - 2 :][:, rows]
+    return matrices
 
 
 def detectors(offsets: np.ndarray, shape: tuple[int, ...], subpixels: int) -> list[np.ndarray]:
