@@ -38,9 +38,33 @@ def pysdot(density, sites, tol):
         raise RuntimeError("not converged")
 
 
+def _pysdot_diagram(sites):
+    from pysdot import PowerDiagram
+    from pysdot.domain_types import ConvexPolyhedraAssembly
+
+    box = ConvexPolyhedraAssembly()
+    box.add_box(np.zeros(sites.shape[1]), np.ones(sites.shape[1]), cut_id=0)
+    return PowerDiagram(sites, np.zeros(len(sites)), box)
+
+
+def pysdot_diagram(density, sites, tol):
+    diagram = _pysdot_diagram(sites)
+    return diagram.integrals(), diagram.centroids(), diagram.second_order_moments()
+
+
+def pysdot_lloyd(density, sites, tol):
+    """Stop as `quantize` does, taking the cells' radius to be that of hexagons."""
+    diagram, off_centre = _pysdot_diagram(sites), np.inf
+    while off_centre > tol:
+        centroids = diagram.centroids()
+        off_centre = np.sqrt(((centroids - diagram.get_positions()) ** 2).sum() / 0.1604)
+        diagram.set_positions(centroids)
+
+
 def main(name, path):
     """Print a line once warm, and then the best time."""
-    solve, problem = {"sdot": sdot, "pysdot": pysdot}[name], np.load(path)
+    solvers = (sdot, pysdot, pysdot_diagram, pysdot_lloyd)
+    solve, problem = {solver.__name__: solver for solver in solvers}[name], np.load(path)
     density, sites, tol = problem["density"], problem["sites"], float(problem["tol"])
     solve(np.ones_like(density), np.random.default_rng(0).random((50, sites.shape[1])), tol)
     print("warm", flush=True)

@@ -59,8 +59,81 @@ def benamou_brenier(source, target, n_steps):
         yield cost * len(source) ** 2
 
 
-def beckmann(vertices, faces, gains, penalty):
-    """Yield W₁ at each ADMM step of Solomon et al. (2014), with β = `penalty` × area / cost."""
+def back_and_forth(source, target):
+    """Yield W₂² in cells at each step of Jacobs and Léger (2020), between two square images."""
+    side, masses = len(source), (source, target)
+    x, cells = np.arange(side, dtype=float), np.indices(source.shape)
+    identity, solve = (cells**2).sum(axis=0) / 2, _poisson(source.shape)
+
+    def conjugate(potential):
+        for _ in range(2):
+            potential = -np.array([(y * x - potential).max(axis=1) for y in x])
+        return -potential
+
+    def pushed(mass, potential):
+        """Spread four samples of each cell, lest stretched cells leave holes."""
+        slopes = [ndimage.zoom(slope, 2, order=1) for slope in np.gradient(potential)]
+        places = np.clip(slopes, 0, side - 1.001).reshape(2, -1)
+        low, quarters = places.astype(int), np.kron(mass, np.full((2, 2), 0.25)).ravel()
+        moved = np.zeros(mass.size)
+        for corner in np.ndindex(2, 2):
+            near = low + np.array(corner)[:, None]
+            shares = quarters * (1 - np.abs(places - near)).prod(axis=0)
+            moved += np.bincount(near[0] * side + near[1], shares, mass.size)
+        return moved.reshape(mass.shape)
+
+    potentials, rate, value = [identity, identity], 4 / max(source.max(), target.max()), 0.0
+    while True:
+        for own, other in ((0, 1), (1, 0)):
+            excess = pushed(masses[other], potentials[other]) - masses[own]
+            move = rate * solve(excess)
+            potentials[other] = conjugate(potentials[own] + move)
+            potentials[own] = conjugate(potentials[other])
+            old = value
+            value = sum(np.vdot(identity - f, m) for f, m in zip(potentials, masses, strict=True))
+            gain = (value - old) / np.vdot(move, excess)
+            rate *= 1.05 if gain > 0.75 else 0.95 if gain < 0.25 else 1
+        yield 2 * value
+
+
+def _poisson(shape):
+    eigenvalues = sum(np.ix_(*(2 - 2 * np.cos(np.pi * np.arange(n) / n) for n in shape)))
+    eigenvalues.flat[0] = np.inf
+    workers = thread_count()
+    return lambda f: fft.idctn(fft.dctn(f, workers=workers) / eigenvalues, workers=workers)
+
+
+def grid_beckmann(gains, threshold, tol):
+    """Return the steps of relaxed ADMM, on forward differences, that bound W₁ within `tol`."""
+    solve = _poisson(gains.shape)
+
+    def gradient(values):
+        slopes = np.zeros((2, *values.shape))
+        slopes[0, :-1], slopes[1, :, :-1] = np.diff(values, axis=0), np.diff(values, axis=1)
+        return slopes
+
+    def lengths(field):
+        return np.sqrt(field[0] ** 2 + field[1] ** 2)
+
+    field, mean, lower = gradient(solve(gains)), 0, 0
+    threshold *= np.sqrt(2 * np.mean(field**2))
+    for step in range(1, 3001):
+        shrunk = field * np.maximum(0, 1 - threshold / (lengths(field) + 1e-300))
+        flux = 2 * shrunk - field
+        potential = solve(
+            gains + np.diff(flux[0], axis=0, prepend=0) + np.diff(flux[1], axis=1, prepend=0)
+        )
+        flux += gradient(potential)
+        field, mean = field + 1.9 * (flux - shrunk), 0.85 * mean + 0.15 * potential
+        if step % 10 == 0:
+            lower = max(lower, np.vdot(mean, gains) / lengths(gradient(mean)).max())
+            if lower >= (1 - tol) * lengths(flux).sum():
+                break
+    return step
+
+
+def _linear_elements(vertices, faces):
+    """Return the triangles' areas, and the sparse gradient and divergence."""
     corners = vertices[faces]
     normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
     areas = np.linalg.norm(normals, axis=1) / 2
@@ -71,9 +144,29 @@ def beckmann(vertices, faces, gains, penalty):
     gradient = sparse.csr_array(
         (slopes.ravel(), (rows.ravel(), columns.ravel())), shape=(faces.size, len(vertices))
     )
-    divergence = (gradient.T * np.repeat(areas, 3)).tocsr()
-    solve = splu((divergence @ gradient + 1e-12 * sparse.eye_array(len(vertices))).tocsc()).solve
+    return areas, gradient, (gradient.T * np.repeat(areas, 3)).tocsr()
 
+
+def _factored(matrix):
+    options = {"SymmetricMode": True, "DiagPivotThresh": 0.0}
+    return splu((matrix + 1e-12 * sparse.eye_array(matrix.shape[0])).tocsc(), options=options).solve
+
+
+def heat_distances(vertices, faces, start):
+    """Return distances along a surface by the heat method of Crane et al. (2013)."""
+    areas, gradient, divergence = _linear_elements(vertices, faces)
+    stiffness, spike = divergence @ gradient, 1.0 * (np.arange(len(vertices)) == start)
+    mass = sparse.diags_array(np.bincount(faces.ravel(), np.repeat(areas / 3, 3), len(vertices)))
+    slopes = (gradient @ _factored(mass + 2.3 * areas.mean() * stiffness)(spike)).reshape(-1, 3)
+    slopes /= np.linalg.norm(slopes, axis=1, keepdims=True) + 1e-300
+    heights = _factored(stiffness)(divergence @ slopes.ravel())
+    return heights[start] - heights
+
+
+def beckmann(vertices, faces, gains, penalty):
+    """Yield W₁ at each ADMM step of Solomon et al. (2014), with β = `penalty` × area / cost."""
+    areas, gradient, divergence = _linear_elements(vertices, faces)
+    solve = _factored(divergence @ gradient)
     flux = (gradient @ solve(gains)).reshape(-1, 3)
     multiplier = np.zeros_like(flux)
     beta = penalty * areas.sum() / (areas @ np.linalg.norm(flux, axis=1))

@@ -16,7 +16,7 @@ from benchmarks import _flow_rivals as rivals
 from benchmarks.harness import Row, best_time, data_path, peak_memory
 from remblai import flow, lagrangian
 
-MOST_SECONDS = 40
+MOST_SECONDS = 15
 
 
 def dotmark(kind, size):
@@ -71,7 +71,7 @@ def errors():
         yield Row(case, error, note="two spikes, against their angle", unit="%")
 
 
-def dynamic(size=128):
+def dynamic(size):
     source, target, truth = lumpy_pair(size)
     seconds, path = best_time(lambda: flow.benamou_brenier(source, target))
     error = abs(path.energy / truth - 1)
@@ -80,7 +80,39 @@ def dynamic(size=128):
     return Row(case, seconds, {"NumPy": rival}, f"error {error:.3%}; NumPy: {note}")
 
 
-def surface(name="stanford-bunny.obj"):
+def monge_map(size):
+    source, target, truth = lumpy_pair(size)
+    seconds, found = best_time(lambda: flow.back_and_forth(source, target))
+    error = abs(found.cost / truth - 1)
+    rival, note = time_to_reach(rivals.back_and_forth(source, target), truth, max(error, 1e-3))
+    times = {"NumPy": rival} | network_simplex(source, target, "sqeuclidean")
+    return Row(f"`back_and_forth` {size}²", seconds, times, f"error {error:.3%}; NumPy: {note}")
+
+
+def network_simplex(source, target, metric):
+    """Time POT, where the images are small enough. It gets its cost matrix for free."""
+    import ot
+
+    if source.size > 32**2:
+        return {}
+    costs = ot.dist(remblai.Grid(source.shape).points, metric=metric)
+    masses = [image.ravel() / image.sum() for image in (source, target)]
+    return {"POT": best_time(lambda: ot.emd2(*masses, costs, numItermax=10**9), budget=1)[0]}
+
+
+def grid_flux(size):
+    source, target = dotmark("ClassicImages", size)
+    seconds, found = best_time(lambda: flow.beckmann(source, target))
+    rival, steps = min(
+        best_time(partial(rivals.grid_beckmann, found.gains, threshold, 5e-3), budget=0.5)
+        for threshold in (3, 6, 12)
+    )
+    times = {"NumPy ADMM": rival} | network_simplex(source, target, "euclidean")
+    note = f"{found.convergence.iterations} steps, and ADMM {steps}"
+    return Row(f"`beckmann` {size}²", seconds, times, note)
+
+
+def surface(name):
     mesh = remblai.io.read_mesh(data_path("meshes", name))
     source, target = (
         mesh.areas
@@ -98,7 +130,19 @@ def surface(name="stanford-bunny.obj"):
         costs = rivals.beckmann(mesh.vertices, mesh.faces, result.gains, penalty)
         times[label], note = time_to_reach(costs, truth, error)
         notes.append(f"{label}: {note}")
-    return Row(f"`beckmann`, {name}", seconds, times, "; ".join([f"error {error:.3%}", *notes]))
+    case = f"`beckmann`, {name}, {mesh.size:,} vertices"
+    return Row(case, seconds, times, "; ".join([f"error {error:.3%}", *notes]))
+
+
+def geodesics(level):
+    ball = trimesh.creation.icosphere(level)
+    vertices, faces = np.array(ball.vertices), np.array(ball.faces)
+    seconds, ours = best_time(lambda: flow.geodesic_distances(remblai.Mesh(vertices, faces), 99))
+    rival, theirs = best_time(lambda: rivals.heat_distances(vertices, faces, 99), budget=2)
+    angles = np.arccos(np.clip(vertices @ vertices[99], -1, 1))
+    note = "mean errors {:.2g} and {:.2g}".format(*np.abs([ours, theirs] - angles).mean(axis=1))
+    case = f"`geodesic_distances`, sphere of {len(vertices):,} vertices"
+    return Row(case, seconds, {"SciPy heat method": rival}, note)
 
 
 def large_map(kind):
@@ -129,8 +173,11 @@ def morph_command():
 
 def rows():
     yield from errors()
-    yield dynamic()
-    yield surface()
+    yield from map(dynamic, (16, 128))
+    yield from map(monge_map, (32, 256))
+    yield from map(grid_flux, (32, 256))
+    yield from map(surface, ("woody.obj", "stanford-bunny.obj"))
+    yield from map(geodesics, (3, 6))
     for kind in ("ClassicImages", "MicroscopyImages"):
         megabytes, seconds = peak_memory(large_map, kind)
         yield Row(f"`back_and_forth` {kind} 1024²", seconds, note=f"peak {megabytes:,.0f} MB")

@@ -165,17 +165,51 @@ def field_rows():
     yield held_out_row(case, stars.astype(float), positions, in_the_core)
 
 
-def rendering_row():
-    cube = cube_of("Euclid-like")
+def rendering_rows():
+    cube, rng = cube_of("Euclid-like"), np.random.default_rng(0)
     model = psf.fit(cube[::5], WAVELENGTHS[::5], max_iter=1)
-    spectra = np.random.default_rng(0).random((10_000, len(cube)), dtype=np.float32)
-    ours, _ = best_time(lambda: model.for_spectrum(WAVELENGTHS, spectra))
-    product, _ = best_time(lambda: spectra @ cube.reshape(len(cube), -1))
-    return Row("Render 10,000 spectra, 64 × 64", ours, {"one matrix product": product})
+    tilts = (WAVELENGTHS / 700) ** rng.uniform(-2, 2, (10_000, 1))
+    stellar = (rng.choice(stellar_spectra(), len(tilts)) * tilts).astype(np.float32)
+    for kind, spectra in (("stellar", stellar), ("random", rng.random(tilts.shape, np.float32))):
+        ours, _ = best_time(functools.partial(model.for_spectrum, WAVELENGTHS, spectra))
+        product, _ = best_time(functools.partial(np.matmul, spectra, cube.reshape(len(cube), -1)))
+        floor, _ = best_time(lambda: np.ones((10_000, cube[0].size), np.float32))
+        note = f"one thread fills an array of that size in {1e3 * floor:.0f} ms"
+        yield Row(
+            f"Render 10,000 {kind} spectra, 64 × 64", ours, {"one matrix product": product}, note
+        )
+    ours, _ = best_time(lambda: model.for_spectrum(WAVELENGTHS, stellar[0]), repeats=20)
+    yield Row("Render one spectrum, 64 × 64", ours)
+
+
+def moments_row(count):
+    import galsim
+
+    cube, rng = cube_of("Euclid-like"), np.random.default_rng(0)
+    images = rng.normal(rng.choice(cube, count), 0.002 * cube.max())
+    wrapped = [galsim.Image(image) for image in images]
+    ours, _ = best_time(lambda: psf.moments(images), repeats=20, budget=1)
+    theirs, _ = best_time(
+        lambda: [image.FindAdaptiveMom() for image in wrapped], repeats=20, budget=1
+    )
+    return Row(f"Adaptive moments of {count:,} × 64 × 64", ours, {"GalSim": theirs})
+
+
+def matching_row(count):
+    cube, rng = cube_of("Euclid-like"), np.random.default_rng(0)
+    model, spectra = (
+        psf.fit(cube[::5], WAVELENGTHS[::5], max_iter=1),
+        rng.choice(stellar_spectra(), count),
+    )
+    stars = rng.normal(np.tensordot(spectra, cube, 1), 0.002 * cube.max())
+    seconds, _ = best_time(lambda: psf.match_stars(model, stars, spectra, WAVELENGTHS), budget=1)
+    return Row(f"`match_stars`, {count:,} × 64 × 64", seconds)
 
 
 def rows():
-    yield rendering_row()
+    yield from rendering_rows()
+    yield from map(moments_row, (1, 2000))
+    yield from map(matching_row, (1, 1000))
     for name in ("Euclid-like", *TELESCOPES):
         yield from cube_rows(name)
         yield from star_rows(name)

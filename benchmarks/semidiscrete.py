@@ -1,4 +1,4 @@
-"""Semi-discrete transport beside sdot and pysdot, and the speed of stipples and fluids."""
+"""Semi-discrete transport beside sdot and pysdot."""
 
 import os
 import subprocess
@@ -12,7 +12,6 @@ import numpy as np
 import remblai
 from benchmarks.harness import Row, best_time, data_path, peak_memory
 from remblai import Grid
-from remblai.apps import fluid, stipple
 
 TOL = 1e-6
 MOST_SECONDS = 60
@@ -30,7 +29,7 @@ def clustered(count, ndim):
 
 def rival_time(name, problem, limit):
     """Return a rival's seconds, or why there are none."""
-    python = os.environ.get(f"REMBLAI_{name.upper()}_PYTHON", sys.executable)
+    python = os.environ.get(f"REMBLAI_{name.partition('_')[0].upper()}_PYTHON", sys.executable)
     command = [python, "-P", Path(__file__).with_name("_cell_rivals.py"), name, problem]
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, bufsize=0
@@ -55,16 +54,34 @@ def transport_row(case, sites, density=None):
         budget=1.5,
         warm_up=False,
     )
-    rivals, notes = {}, [f"{result.convergence.iterations} Newton steps"]
+    note = f"{result.convergence.iterations} Newton steps"
+    return raced(case, ours, note, ("sdot", "pysdot"), density=density, sites=sites, tol=TOL)
+
+
+def raced(case, ours, note, names, **problem):
+    rivals, notes = {}, [note] if note else []
     with tempfile.TemporaryDirectory() as folder:
-        np.savez(problem := Path(folder, "problem.npz"), density=density, sites=sites, tol=TOL)
-        for name in ("sdot", "pysdot"):  # Only the faster one counts.
+        np.savez(path := Path(folder, "problem.npz"), **problem)
+        for name in names:  # Only the fastest counts.
             limit = min([MOST_SECONDS, *(3 + seconds for seconds in rivals.values())])
-            if isinstance(outcome := rival_time(name, problem, limit), str):
-                notes.append(f"{name} {outcome}")
+            package = name.partition("_")[0]
+            if isinstance(outcome := rival_time(name, path, limit), str):
+                notes.append(f"{package} {outcome}")
             else:
-                rivals[name] = outcome
+                rivals[package] = outcome
     return Row(case, ours, rivals, "; ".join(notes))
+
+
+def diagram_row(count, ndim):
+    sites, case = scattered(count, ndim), f"`power_diagram`, {count:,} sites, {ndim}-D"
+    ours, _ = best_time(lambda: remblai.semidiscrete.power_diagram(sites), repeats=20, budget=1)
+    return raced(case, ours, "", ["pysdot_diagram"], density=1, sites=sites, tol=0)
+
+
+def quantize_row(count):
+    ours, result = best_time(lambda: remblai.semidiscrete.quantize(None, count), budget=1)
+    case, note = f"`quantize`, {count:,} sites", f"{result.convergence.iterations} steps"
+    return raced(case, ours, note, ["pysdot_lloyd"], density=1, sites=scattered(count, 2), tol=2e-3)
 
 
 def timed_transport(count):
@@ -74,20 +91,11 @@ def timed_transport(count):
     return time.perf_counter() - started
 
 
-def fluid_row(case, scene, n_steps=60):
-    step = fluid.simulate(scene, 1e-6, n_frames=2).response * 0.4
-    seconds, motion = best_time(
-        lambda: fluid.simulate(scene, n_steps * step, n_frames=2), repeats=1, warm_up=False
-    )
-    return Row(
-        case, seconds / motion.n_steps, note=f"{motion.n_steps / seconds:.0f} steps a second"
-    )
-
-
 def rows():
     photo = remblai.io.read_photo(data_path("photos", "coffee.png")).pixels
     grey = photo[:, 100:500].mean(axis=2)
     yield transport_row("100 sites, 2-D", scattered(100, 2))
+    yield transport_row("1,000 sites, 2-D", scattered(1000, 2))
     yield transport_row("100,000 sites, 2-D", scattered(100_000, 2))
     yield transport_row("20,000 clustered sites, 2-D", clustered(20_000, 2))
     yield transport_row("20,000 sites, 400² photo", scattered(20_000, 2), grey)
@@ -95,7 +103,6 @@ def rows():
     yield transport_row("5,000 clustered sites, 3-D", clustered(5000, 3))
     megabytes, seconds = peak_memory(timed_transport, 1_000_000)
     yield Row("1,000,000 sites, 2-D", seconds, note=f"peak memory {megabytes:,.0f} MB")
-    seconds, drawing = best_time(lambda: stipple.dots(photo, 20_000), repeats=1, warm_up=False)
-    yield Row("Stipple, 20,000 dots", seconds, note=f"capacity error {drawing.capacity_error:.0e}")
-    yield fluid_row("Vortex, 10,000 particles, a step", fluid.vortex())
-    yield fluid_row("Dam break, 10,000 particles, a step", fluid.dam_break())
+    for count, ndim in ((100, 2), (100_000, 2), (20_000, 3)):
+        yield diagram_row(count, ndim)
+    yield from map(quantize_row, (100, 3000))

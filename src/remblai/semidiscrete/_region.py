@@ -21,6 +21,7 @@ from remblai.spaces.resolve import histogram_space, host_cloud
 
 MOST_SITES = 10_000_000
 _FARTHEST = 1e30
+_UNIT_BOXES = {ndim: Grid((1,) * ndim, origin=0.5) for ndim in (2, 3)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +107,7 @@ def region_of(density: Any, space: Grid | None, domain: Any, ndim: int) -> Regio
         low, high = hull.min_bound, hull.max_bound
         space = Grid((1,) * hull.ndim, high - low, (low + high) / 2)
     elif space is None:
-        space = Grid((1,) * ndim, origin=0.5)
+        space = _UNIT_BOXES[ndim]
     if space.ndim == 1:
         raise InputError("the density has one axis, not two or three; on a line use remblai.line")
 
