@@ -27,6 +27,11 @@ def test_translated_gaussians_get_under_a_hundredth_of_the_error_of_nmf():
     assert WassersteinDictionary(2).fit(PULSES).reconstruction_err_ < 0.01 * linear
 
 
+def test_a_narrow_pulse_that_travels_far_is_explained_by_default():
+    data = np.stack([blob((150,), centre, 3) for centre in np.linspace(20, 130, 8)])
+    assert WassersteinDictionary(max_iter=40).fit(data).reconstruction_err_ < 1e-3 * (data**2).sum()
+
+
 def test_planted_atoms_and_weights_are_recovered():
     corners = np.array([(5, 5), (5, 14), (14, 9)])
     planted = np.vstack([np.eye(3), np.random.default_rng(0).dirichlet(np.ones(3), 6)])

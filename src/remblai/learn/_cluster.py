@@ -20,7 +20,7 @@ from remblai._core.extras import import_extra
 from remblai._core.threads import serial_blas
 from remblai.learn._devices import placed
 from remblai.learn._histograms import Histograms, is_lazy, split_mask
-from remblai.learn._mixer import Gradients, Sweep, batch_length
+from remblai.learn._mixer import Gradients, Mixer, Sweep, batch_length
 from remblai.learn._problem import Found, Problem, Setup
 from remblai.spaces.grid import Grid
 
@@ -203,9 +203,16 @@ class ClusterProblem(Problem):
         """Return ``task(shard, *arguments)`` for the problem of each shard of the data."""
         return self._gather(task, lambda _: arguments)
 
-    def gradients(self, atoms: Array, weights: Array, rows: np.ndarray | None = None) -> Gradients:
+    def gradients(
+        self,
+        atoms: Array,
+        weights: Array,
+        rows: np.ndarray | None = None,
+        mixer: Mixer | None = None,
+    ) -> Gradients:
         """Return the loss of every row, with the gradients."""
         assert rows is None
+        assert mixer is None
         atoms, weights = placed(atoms, self.setup.model), placed(weights, self.setup.model)
         potentials, finish = self.setup.mixer.prepare(atoms)
         sweeps = self._gather(_sweep, lambda span: (potentials, atoms, weights[span], span.start))
@@ -229,6 +236,8 @@ class ClusterProblem(Problem):
                 )
                 for shard in self.data.shards
             ]
+        for future in futures:  # We wait here, as Ctrl-C in a gather prints Dask's tracebacks.
+            future.exception()
         return client.gather(futures)
 
 

@@ -43,7 +43,7 @@ class Descent:
     Evaluations are in float32, where that pays, for as long as it can tell a good step from a bad.
 
     With `warm_steps`, an iteration is a round of evaluations of a loop that short, started where
-    the whole loop ended. The whole loop judges each round, and takes over once one fails.
+    the whole loop ended. The whole loop judges each round, and takes over once one gains little.
     """
 
     search: Lbfgs
@@ -153,7 +153,7 @@ class Descent:
 
     def _is_ready_to_rehearse(self) -> bool:
         n_data = len(self.problem.data)
-        repays = n_data >= 3 * _ROWS_PER_ATOM * self.n_atoms and self._affordable < 150
+        repays = n_data >= 3 * _ROWS_PER_ATOM * self.n_atoms and self._affordable < _FEWEST
         if self._rehearsal or not repays or len(self.errors) < 5:
             return False
         return self.errors[-1] <= 0.05 * self._spread * n_data
@@ -178,7 +178,7 @@ class Descent:
             self.search, self._rehearsal = before, -1
 
     def _warm_round(self, n_steps: int) -> None:
-        problem, mixer, before = self.problem, self.problem.setup.mixer, self.search.point
+        mixer, before = self._hasty.setup.mixer, self.search.point
         if self._offsets is None:
             error = self._run_whole_loop()
             if not self.errors:
@@ -186,7 +186,7 @@ class Descent:
                 return
         short = replace(mixer, recipe=mixer.recipe._replace(n_steps=n_steps), offsets=self._offsets)
         for _ in range(_WARM_ROUND):
-            self._evaluate(partial(short.differentiate, judge=problem.judge()))
+            self._evaluate(partial(self._hasty.gradients, mixer=short))
         error = self._run_whole_loop()
         if not error < self.errors[-1] * (1 - _WARM_GAIN):
             self._warm_steps, self._offsets = None, None
@@ -195,11 +195,12 @@ class Descent:
 
     def _run_whole_loop(self) -> float:
         """Return the true error, and keep the offsets at which the loops ended."""
-        (atoms, weights), self._offsets = self._model(), None
+        setup, self._offsets = self._hasty.setup, None
+        atoms, weights = (placed(part, setup.model) for part in self._model())
         shape = weights.shape[0], self.n_atoms + 1, atoms.shape[1]
         self._offsets = self._xp.zeros(shape, dtype=atoms.dtype, device=atoms.device)
-        mixer = replace(self.problem.setup.mixer, offsets=self._offsets)
-        return float(self.problem.losses(atoms, weights, mixer).sum())
+        mixer = replace(setup.mixer, offsets=self._offsets)
+        return float(self._hasty.losses(atoms, weights, mixer).sum())
 
     def default_budget(self) -> int:
         """Return a number of iterations: more if they are cheap, fewer after a good rehearsal."""

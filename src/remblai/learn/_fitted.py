@@ -110,7 +110,7 @@ class FittedDictionary(HistogramTransformer):
         if draft.__sklearn_is_fitted__():
             for name in [name for name in vars(self) if name.endswith(("_", "_stream"))]:
                 delattr(self, name)
-            vars(self).update(vars(draft))
+            self.__dict__.update(vars(draft))
 
     def _settle_space(self, data: Histograms, X: Any) -> None:
         space, self.ink_, self.affine_ = self.space, None, None

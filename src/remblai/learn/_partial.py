@@ -118,7 +118,7 @@ class PartialFit(FittedDictionary):
         if len(rivals) > 1:
             probe = sample.subset(even_rows(sample, 2 * PROBE_ROWS))
             best = min(rivals, key=lambda rival: rival._rough_codes(probe, X)[1].sum())
-            vars(self).update(vars(best))
+            self.__dict__.update(vars(best))
 
     def _batches(
         self, data: Histograms, X: Any, n_rows: int

@@ -42,11 +42,9 @@ class Setup:
         Unit masses and their differences are safe in float32; logs of faint cells are not.
         """
         safe = self.recipe.damping == 1 and self._loss_name in ("quadratic", "l1")
+        compiled = self.model is HOST and isinstance(self.space, Grid)
         work = n_rows * n_atoms * self.space.size * self.recipe.n_steps
-        if (
-            not (safe and self.model is HOST and isinstance(self.space, Grid))
-            or work < _WORTH_HASTE
-        ):
+        if not (safe and compiled and work >= _WORTH_HASTE):
             return self
         return Setup(self.space, self.blur, self.recipe, self._loss_name, np.empty(0, np.float32))
 
@@ -114,7 +112,13 @@ class Problem:
         (mixer or self.setup.mixer).visit(atoms, weights, score)
         return host(losses)
 
-    def gradients(self, atoms: Array, weights: Array, rows: np.ndarray | None = None) -> Gradients:
+    def gradients(
+        self,
+        atoms: Array,
+        weights: Array,
+        rows: np.ndarray | None = None,
+        mixer: Mixer | None = None,
+    ) -> Gradients:
         """Return the loss of each of the given rows, by default all, with the gradients."""
         atoms, weights = placed(atoms, self.setup.model), placed(weights, self.setup.model)
-        return self.setup.mixer.differentiate(atoms, weights, self.judge(rows))
+        return (mixer or self.setup.mixer).differentiate(atoms, weights, self.judge(rows))

@@ -24,6 +24,7 @@ from remblai.spaces.grid import Grid
 Picture = Callable[[np.ndarray], np.ndarray]
 """Maps rows of masses to rows of features in which barycenters are roughly linear."""
 
+_FEWEST_STEPS, _MOST_STEPS = 24, 100
 _N_BINS = 96
 _N_LANDMARKS = 32
 _LEVELS = np.arange(1, 17) / 16
@@ -92,23 +93,28 @@ def _embedded(space: CostMatrix) -> np.ndarray | None:
     return products.T @ vectors[:, large] / np.sqrt(values[large]) if len(large) else None
 
 
-def natural_blur(quantiles: np.ndarray) -> float:
-    """Return a blur at which some thirty steps carry mass as far as these data need.
-
-    The loop spreads information like heat, so its depth must grow as spread · travel / blur².
-    """
+def _spread_and_travel(quantiles: np.ndarray) -> tuple[float, float]:
+    """Return how wide a typical datum is, and how far its mass lies from that of the others."""
     by_direction = quantiles.reshape(len(quantiles), -1, len(_LEVELS))
-    spread = math.sqrt(by_direction.var(axis=2).mean())
-    travel = math.sqrt(by_direction.var(axis=0).mean())
-    return min(0.85 * math.sqrt(spread * travel), spread / 3)
+    return math.sqrt(by_direction.var(axis=2).mean()), math.sqrt(by_direction.var(axis=0).mean())
 
 
 def default_scales(space: Any, sample: np.ndarray, blur: float | None) -> tuple[float, int]:
-    """Return the blur, by default natural but over a cell, and a depth that suits it."""
-    least = 1.5 * max(space.spacing) if isinstance(space, Grid) else default_blur(space)
-    natural = max((natural_blur(picture(sample)) for picture in pictures(space)[1:]), default=least)
-    blur = max(natural, least) if blur is None else checks.positive(blur, "blur")
-    return blur, int(np.clip(30 * (natural / blur) ** 2 + 0.5, 24, 100))
+    """Return the blur, by default natural but over a cell, and a depth that suits it.
+
+    The loop spreads information like heat, so depth · blur² must grow as spread · travel. At the
+    natural blur some thirty steps are ample, but it stays well under the spread to keep detail.
+    Narrow shapes that travel far thus need more steps, and past the most, more blur after all.
+    """
+    natural = least = 1.5 * max(space.spacing) if isinstance(space, Grid) else default_blur(space)
+    needed = 0.0
+    for picture in pictures(space)[1:]:
+        spread, travel = _spread_and_travel(picture(sample))
+        natural, needed = min(0.85 * math.sqrt(spread * travel), spread / 3), 4 * spread * travel
+    if blur is None:
+        blur = max(natural, least, math.sqrt(needed / _MOST_STEPS))
+    depth = max(30 * natural**2, needed) / checks.positive(blur, "blur") ** 2
+    return float(blur), int(np.clip(depth + 0.5, _FEWEST_STEPS, _MOST_STEPS))
 
 
 def extremes(features: np.ndarray, count: int, first: int | None = None) -> list[int]:
