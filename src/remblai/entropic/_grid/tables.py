@@ -1,6 +1,7 @@
 """What the compiled kernel needs to know about a grid and a blur, and its working memory."""
 
 import math
+from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ BLOCK = 16
 PIECE = 64
 """The wide tier sums a window in pieces of at most this many rows on each side of a centre."""
 N_STRIPS = 5
+_MOST_KEPT = 1024
 
 AXIS = np.dtype(
     [
@@ -60,7 +62,11 @@ class Scratch(NamedTuple):
 
 
 def make_tables(grid: "Grid", gamma: float, dtype: np.dtype) -> Tables:
-    """Tabulate the kernel exp(−|x − y|² / gamma)."""
+    """Tabulate the kernel exp(−|x − y|² / gamma). Small tables are kept for the next call."""
+    return (_kept_tables if max(grid.shape) <= _MOST_KEPT else _tables)(grid, gamma, dtype)
+
+
+def _tables(grid: "Grid", gamma: float, dtype: np.dtype) -> Tables:
     zero = 2 * max(grid.shape) + 2 * BLOCK
     axes, columns = np.zeros(grid.ndim, AXIS), []
     for k, (length, spacing) in enumerate(zip(grid.shape, grid.spacing, strict=True)):
@@ -71,6 +77,9 @@ def make_tables(grid: "Grid", gamma: float, dtype: np.dtype) -> Tables:
         axis["farthest"] = length // 2 if periodic else zero
         columns.append(_plan_narrow(axis, rate, dtype) + _plan_wide(axis, rate))
     return Tables(axes, *map(np.stack, zip(*columns, strict=True)))
+
+
+_kept_tables = lru_cache(maxsize=32)(_tables)
 
 
 def _plan_narrow(axis: np.void, rate: float, dtype: np.dtype) -> tuple[np.ndarray, ...]:
@@ -109,7 +118,7 @@ def make_scratch(grid: "Grid", dtype: np.dtype, n_images: int) -> Scratch:
     wide = np.dtype(np.float64)
     strips = aligned_empty(N_STRIPS * rows * lane_count(wide), wide).reshape(N_STRIPS, -1)
     # The slack takes the spill of whole vectors, and keeps the two fields off each other's sets.
-    slack = ROWS * grid.size // grid.shape[0] + lane_count(dtype) * (grid.shape[-1] + ROWS)
+    slack = ROWS * grid.size // grid.shape[0] + lane_count(dtype) * (max(grid.shape) + ROWS)
     room = ((n_images * grid.size + slack) // 1024 + 1) * 1024 + 272
     return Scratch(
         narrow_strips=strips.view(dtype),
