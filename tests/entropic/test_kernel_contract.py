@@ -79,6 +79,7 @@ CASES = {
     "one cell": grid((1,), 1.0),
     "signal": grid((37,), 1.5),
     "long signal": grid((301,), 0.7),
+    "smooth signal": grid((333,), 12.0),
     "odd image": grid((13, 19), 1.0),
     "single row": grid((1, 21), 2.0),
     "single column": grid((21, 1), 2.0),
@@ -193,10 +194,11 @@ def test_a_zero_cotangent_comes_back_as_zero(subject):
 
 
 @pytest.mark.parametrize("share", [0.2, 0.35, 0.5, 0.6])
-def test_a_tall_spike_reaches_past_the_taps_that_underflow(back_end, share):
-    subject = Subject(grid((120,), 1.0), *back_end)
+@pytest.mark.parametrize("shape", [(300,), (300, 1)])
+def test_a_tall_spike_reaches_past_the_taps_that_underflow(back_end, shape, share):
+    subject = Subject(grid(shape, 1.0), *back_end)
     height = np.rint(share * np.log(np.finfo(subject.dtype).max))
-    logs = np.where(np.arange(120) == 57, height, -height).astype(float)
+    logs = np.where(np.arange(300) == 157, height, -height).astype(float)
     found = subject.call(subject.kernel.softmin, logs)
     expected = dense.softmin(subject.log_kernel, logs)
     np.testing.assert_allclose(found, expected, rtol=0, atol=subject.tolerance * height)
@@ -231,3 +233,26 @@ def test_the_contract_holds_without_vector_extensions(pytestconfig):
         check=False,
     )
     assert run.returncode == 0, run.stdout + run.stderr
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_grid_kernel_stays_inside_its_memory(dtype, monkeypatch):
+    rng, guards = np.random.default_rng(0), []
+
+    def guarded(size, kind):
+        memory = np.full(size + 2**16, 7, kind)
+        guards.extend([memory[: 2**15], memory[-(2**15) :]])
+        return memory[2**15 : -(2**15)]
+
+    for module in ("tables", "block"):
+        monkeypatch.setattr(f"remblai.entropic._grid.{module}.aligned_empty", guarded)
+    for _ in range(150):
+        shape = tuple(rng.choice([1, 1, 2, 3, 7, 13, 33, 301], rng.integers(1, 4)))
+        if np.prod(shape) > 30_000:
+            continue
+        space = Grid(shape, periodic=tuple(rng.random(len(shape)) < 0.3))
+        logs = rng.normal(0, rng.choice([1, 3000]), (rng.integers(1, 20), space.size)).astype(dtype)
+        kernel = make_kernel(space, rng.choice([0.3, 1.0, 30.0]), logs)
+        kernel.adjoint(logs, kernel.softmin(logs), logs)
+        assert all((guard == 7).all() for guard in guards), shape
+        guards.clear()

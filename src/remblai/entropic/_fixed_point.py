@@ -59,7 +59,9 @@ def solve(
 
 def unit(logs: Array) -> Array:
     """Return masses that sum to one."""
-    return namespace(logs).exp(logs - log_sum_exp(logs, axis=-1))
+    xp = namespace(logs)
+    masses = xp.exp(logs - xp.max(logs, axis=-1, keepdims=True))
+    return masses / xp.sum(masses, axis=-1, keepdims=True)
 
 
 def cycles(

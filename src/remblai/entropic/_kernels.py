@@ -24,7 +24,6 @@ MILD = 45
 _MOST_STORED = 2**24
 """The most pairs of points whose kernel is stored, at 16 bytes each."""
 _MOST_SIFTED_AXES = 6
-_MOST_TINY = 256
 
 
 def make_kernel(space: Space, blur: float, model: Array, target: Space | None = None) -> Kernel:
@@ -62,16 +61,11 @@ def _numpy_kernel(
         from remblai.entropic._heat import HeatKernel
 
         return HeatKernel(space, gamma, fine=target is not None)
-    if isinstance(space, Grid) and target in (None, space) and not _is_tiny(space, target):
+    if isinstance(space, Grid) and target in (None, space):
         from remblai.entropic._grid.kernel import GridKernel
 
         return GridKernel(space, gamma, dtype)
     return _points_kernel(space, target, gamma, n_blurs)
-
-
-def _is_tiny(grid: Grid, target: Space | None) -> bool:
-    """Tell whether a single plan is found sooner with a matrix than by convolution."""
-    return target is not None and grid.size <= _MOST_TINY and not any(grid.periodic)
 
 
 def _is_symmetric(costs: np.ndarray) -> bool:

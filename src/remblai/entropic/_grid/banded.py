@@ -8,14 +8,17 @@ from typing import Any
 
 from remblai._core.compile import inlined, step
 from remblai._numerics.lane_memory import load, peek, splat, store, store_across, width
-from remblai._numerics.lanes import any_above, minimum
-from remblai.entropic._grid.strips import add_rows, count_strips, gather, locate
+from remblai._numerics.lanes import any_above
+from remblai.entropic._grid import lone_line
+from remblai.entropic._grid.strips import add_rows, count_strips, gather, least_size, locate
 from remblai.entropic._grid.tables import ROWS
 
 
 @step
 def convolve(fields: Any, size: int, tables: Any, strips: Any) -> bool:
     """Convolve ``fields[0]`` along all its axes into ``fields[ndim % 2]``, and tell if exactly."""
+    if lone_line.suits(fields, size, tables):
+        return lone_line.convolve(fields, size, tables, strips)
     inputs, lanes = strips[0], width(strips)
     for k in range(len(tables.axes)):
         axis, source, target = tables.axes[k], fields[k % 2], fields[1 - k % 2]
@@ -51,8 +54,7 @@ def _could_matter(inputs: Any, first: int, stop: int, tail: float, sums: Any) ->
     sizes = splat(inputs, 0.0)
     for row in range(first, stop):
         sizes = sizes + abs(load(inputs, row * width(inputs)))
-    least = minimum(minimum(abs(sums[0]), abs(sums[1])), minimum(abs(sums[2]), abs(sums[3])))
-    return bool(any_above(sizes * tail, least))
+    return bool(any_above(sizes * tail, least_size(sums)))
 
 
 @step

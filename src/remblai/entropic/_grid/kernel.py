@@ -7,11 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from remblai._core.threads import parallel_map, spans
-from remblai._numerics.lane_memory import aligned_empty
+from remblai.entropic._grid.block import Block
 from remblai.entropic._grid.replay import replay
 from remblai.entropic._grid.shared import softmin_by_strips
-from remblai.entropic._grid.tables import Scratch, images_per_chunk, make_scratch, make_tables
-from remblai.entropic._grid.trace import record
+from remblai.entropic._grid.tables import images_per_chunk, make_scratch, make_tables
 from remblai.entropic._kernel import Kernel, Routine, SeparableKernel, Session
 from remblai.spaces.grid import Grid
 
@@ -47,7 +46,9 @@ class GridKernel(SeparableKernel):
         """Return ``log(K · exp(logs))``."""
         if self._grid.size >= _SHARED_IMAGE * (1 if logs.size == self._grid.size else 8):
             images = np.ascontiguousarray(logs, self._dtype).reshape(-1, self._grid.size)
-            return softmin_by_strips(images, self._tables, self._scratch).reshape(logs.shape)
+            return softmin_by_strips(
+                images, self._tables, lambda: self._workspace().scratch
+            ).reshape(logs.shape)
         return self._by_images(_softmin, logs)
 
     def adjoint(self, logs: np.ndarray, smoothed: np.ndarray, cotangent: np.ndarray) -> np.ndarray:
@@ -55,7 +56,11 @@ class GridKernel(SeparableKernel):
         return self._by_images(_adjoint, *np.broadcast_arrays(logs, smoothed, cotangent))
 
     def _by_images(self, routine: Routine, *arrays: np.ndarray) -> np.ndarray:
-        stacks = [array.reshape(-1, 1, self._grid.size) for array in arrays]
+        stacks = tuple(array.reshape(-1, 1, self._grid.size) for array in arrays)
+        if arrays[0].size <= _SHARED_IMAGE:
+            return (
+                next(self._replay(routine, None, stacks, "call"))[0].reshape(arrays[0].shape).copy()
+            )
         out = np.empty(stacks[0].shape, self._dtype)
 
         def apply(images: slice) -> None:
@@ -93,31 +98,23 @@ class GridKernel(SeparableKernel):
         self, routine: Routine, settings: Hashable, arrays: _Arrays, block: str, trial: float = 0.0
     ) -> Session:
         """Yield nothing if the share `trial` of the first stage leaves the narrow tier."""
-        program = record(
-            routine, settings, tuple(array.shape for array in arrays), self.tape_values()
-        )
-        memory, scratch = self._memory(block, program.n_values), self._scratch()
-        for stage in program.stages:
-            for slot, array in zip(stage.inputs, arrays, strict=True):
-                slot.view(memory)[...] = array
-            if not replay(stage.code, memory, self._tables, scratch, int(trial * len(stage.code))):
+        shapes, mine = tuple(array.shape for array in arrays), self._workspace()
+        memory, stages = mine.blocks[block].load(routine, settings, shapes, self.tape_values())
+        for inputs, code, outputs in stages:
+            for view, array in zip(inputs, arrays, strict=True):
+                view[...] = array
+            if not replay(code, memory, self._tables, mine.scratch, int(trial * len(code))):
                 return
-            arrays, trial = ((yield tuple(slot.view(memory) for slot in stage.outputs)),), 0.0
+            arrays, trial = ((yield outputs),), 0.0
 
     def batch_cells(self) -> int:
         """Return a size that repays a session's calls, yet keeps a step's arrays in cache."""
         return 2**14
 
-    def _scratch(self) -> Scratch:
-        if not hasattr(self._this_thread, "scratch"):
-            self._this_thread.scratch = make_scratch(self._grid, self._dtype, self._chunk)
-        return self._this_thread.scratch
-
-    def _memory(self, block: str, n_values: int) -> np.ndarray:
-        """Return a block of this thread's. Single calls have their own, apart from a session's."""
-        blocks = vars(self._this_thread)
-        if len(blocks.get(block, ())) < n_values:
-            blocks.pop(block, None)  # Free the old block first.
-            blocks[block] = aligned_empty(n_values, self._dtype)
-            blocks[block][0] = 1
-        return blocks[block]
+    def _workspace(self) -> threading.local:
+        """Return this thread's memory. Single calls have a block apart from a session's."""
+        mine = self._this_thread
+        if not hasattr(mine, "scratch"):
+            mine.scratch = make_scratch(self._grid, self._dtype, self._chunk)
+            mine.blocks = {"call": Block(self._dtype), "session": Block(self._dtype)}
+        return mine

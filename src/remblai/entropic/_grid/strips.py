@@ -17,6 +17,7 @@ from remblai._numerics.lane_memory import (
     transpose_tile,
     width,
 )
+from remblai._numerics.lanes import minimum
 
 
 @inlined
@@ -88,6 +89,12 @@ def _transpose(
             column = min(tile_column * TILE, columns - TILE)
             corner, mirrored = at + row * stride + column, to + column * target_stride + row
             transpose_tile(source, corner, stride, target, mirrored, target_stride)
+
+
+@inlined
+def least_size(sums: Any) -> Any:
+    """Return the least size of four sums, in each lane."""
+    return minimum(minimum(abs(sums[0]), abs(sums[1])), minimum(abs(sums[2]), abs(sums[3])))
 
 
 @inlined
