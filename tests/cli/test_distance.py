@@ -140,9 +140,10 @@ def test_a_header_or_an_option_settles_a_short_table(run):
 
 
 def test_two_spectra_are_not_taken_for_points(run):
-    for name in "ab":
-        np.savetxt(f"{name}.txt", np.column_stack([np.arange(500, 600), np.ones(100)]))
+    for name, line in ("a", 10), ("b", 13):
+        np.savetxt(f"{name}.txt", np.column_stack([np.arange(500, 700, 2), np.eye(100)[line]]))
     assert "positions beside" in run("distance a.txt b.txt", 2).stderr
+    assert answer(run, "a.txt b.txt --ndim 1")["distance"] == pytest.approx(6)
 
 
 def test_functions_on_a_mesh_give_w1_and_a_flux(run):

@@ -111,3 +111,14 @@ def test_ctrl_c_leaves_a_model_and_a_checkpoint_for_that_fit_alone(run, tmp_path
     assert "differs in max_iter" in run("learn data.npy --max-iter 2 -o model.npz", 2).stderr
     run("learn data.npy --max-iter 2 --no-resume -o model.npz")
     assert not (tmp_path / "model.checkpoint.npz").exists()
+
+
+def test_spectra_are_encoded_only_on_the_models_own_positions(run):
+    places = np.arange(500, 540, 2)
+    for name, peak, shift in ("a", 510, 0), ("b", 530, 0), ("c", 510, 4):
+        line = np.exp(-((places - peak) ** 2) / 20)
+        np.savetxt(f"{name}.txt", np.column_stack([places + shift, line]))
+    run("learn a.txt b.txt --max-iter 2 -o lines.npz")
+    weights = np.loadtxt(run("encode lines.npz a.txt b.txt").stdout.splitlines(), delimiter=",")
+    assert sorted(weights.argmax(axis=1)) == [0, 1]
+    assert "other positions" in run("encode lines.npz c.txt", 2).stderr

@@ -37,13 +37,6 @@ def test_a_lone_array_is_a_stack_unless_ndim_says_otherwise(tmp_path):
         io.read_stack(tmp_path / "a.npy", ndim=3)
 
 
-def test_a_spectrum_is_not_taken_for_a_grid(tmp_path):
-    np.savetxt(tmp_path / "a.csv", np.column_stack([np.arange(500, 510), np.ones(10)]))
-    with pytest.raises(InputError, match="column of positions"):
-        io.read_histograms(tmp_path / "a.csv")
-    assert io.read_histograms(tmp_path / "a.csv", ndim=2).masses.shape == (1, 10, 2)
-
-
 def test_points_and_colour_arrays_are_grids_only_on_request(tmp_path):
     rng = np.random.default_rng(0)
     (tmp_path / "named.csv").write_text("X (m),Y (m)\n1,2\n0,3\n")

@@ -9,7 +9,7 @@ from typer import Argument, Option
 import remblai
 from remblai._core.errors import InputError
 from remblai.cli import files, options, reports
-from remblai.io import formats
+from remblai.io import formats, signals
 from remblai.io.outputs import suffixes
 
 
@@ -52,7 +52,9 @@ def coordinates(
     seen = _read_mask(mask, data.space.shape) if mask else None
     if seen is not None and blanks_are_gaps:
         remblai.io.read_histograms(atoms, ndim=seen.ndim, ink=ink)  # Refuses blanks in the atoms.
-        seen &= ~np.isnan(formats.read(formats.one_source(target)).values).reshape(seen.shape)
+        source = formats.one_source(target)
+        stored = signals.recognized(source, formats.read(source), ndim).values
+        seen &= ~np.isnan(stored).reshape(seen.shape)
     reports.describe(data)
 
     result = remblai.learn.coordinates(

@@ -9,6 +9,7 @@ from typer import Option
 import remblai
 from remblai._core.errors import InputError
 from remblai.cli import files, options, reports
+from remblai.io import signals
 from remblai.io.nifti import orientation
 from remblai.io.weights import SUFFIXES
 
@@ -58,6 +59,9 @@ def _check_grid(data: Any, dictionary: Any, model: Path) -> None:
             f"{name} has shape {data.space.shape} and spacing {data.space.spacing} but "
             f"{model} has {space.shape} and {spacing}; crop, pad or resample the data"
         )
+    start, wanted = data.space.origin[0], getattr(space, "origin", data.space.origin)[0]
+    if start and not signals.is_same_place(start, wanted, spacing[0]):
+        raise InputError(f"{name} has other positions than {model}; resample it to the model's")
     if data.affine is not None and dictionary.affine_ is not None:
         theirs, ours = orientation(data.affine), orientation(dictionary.affine_)
         if theirs != ours:

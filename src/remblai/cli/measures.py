@@ -9,7 +9,7 @@ import remblai
 from remblai._core import checks
 from remblai._core.errors import InputError
 from remblai.cli import reports
-from remblai.io import arrays, formats, images, lookalikes, tables
+from remblai.io import arrays, formats, images, lookalikes, signals, tables
 from remblai.io.contents import Ink, Source
 
 
@@ -65,8 +65,8 @@ def in_color(inputs: list[Path], ink: Ink, length: float) -> Measures:
     amounts = inks.amounts(photos, data.ink or "light").astype(np.float64)
     if data.ink == "opaque":
         # A black shape has mass too, so what its colour leaves of the opacity counts as grey.
-        colours, opacity = amounts[..., :3], amounts[..., 3:]
-        amounts = colours + np.maximum(opacity - colours.max(axis=-1, keepdims=True), 0)
+        colors, opacity = amounts[..., :3], amounts[..., 3:]
+        amounts = colors + np.maximum(opacity - colors.max(axis=-1, keepdims=True), 0)
     space = remblai.Grid(amounts.shape[1:], (1, 1, length), periodic=(False, False, True))
     return Measures(amounts, space, data.names, data.clipped)
 
@@ -120,10 +120,10 @@ def hold_points(inputs: list[Path]) -> bool:
     (rows, columns), is_one_shape = found[0].shape, len({table.shape for table in found}) == 1
     if is_one_shape and rows <= columns:
         return False
-    if rows > 2 and all(map(lookalikes.is_curve, found)):
+    if rows > 2 and all(map(signals.is_curve, found)):
         raise InputError(
             f"{sources[0]} could be points, or positions beside a signal's values; "
-            "give --points, or keep the values alone, evenly spaced"
+            "give --points or --ndim 1"
         )
     if is_one_shape and rows <= lookalikes.FEW_ROWS and min(table.min() for table in found) >= 0:
         raise InputError(

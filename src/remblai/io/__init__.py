@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from remblai.io.meshes import read_mesh, read_vertex_function, write_mesh, write_vertex_function
     from remblai.io.outputs import write_histogram, write_stack
     from remblai.io.photos import Photo, read_photo, write_photo
-    from remblai.io.psfs import read_psf_cube, read_stars, write_psfs
-    from remblai.io.spectra import read_bandpass, read_spectra
+    from remblai.io.psfs import PsfCube, Stars, read_psf_cube, read_stars, write_psfs
+    from remblai.io.spectra import Spectra, read_bandpass, read_spectra
     from remblai.io.streams import open_stack
     from remblai.io.svg import write_dots
     from remblai.io.weights import read_weights, write_weights
@@ -22,6 +22,9 @@ if TYPE_CHECKING:
 __all__ = [
     "Histograms",
     "Photo",
+    "PsfCube",
+    "Spectra",
+    "Stars",
     "open_stack",
     "read_bandpass",
     "read_cloud",
@@ -54,6 +57,9 @@ __getattr__ = lazy_attributes(
     {
         "Histograms": "histograms",
         "Photo": "photos",
+        "PsfCube": "psfs",
+        "Spectra": "spectra",
+        "Stars": "psfs",
         "open_stack": "streams",
         "read_bandpass": "spectra",
         "read_cloud": "clouds",

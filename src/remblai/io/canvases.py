@@ -23,10 +23,10 @@ class InkedPair:
     def __init__(self, first: Photo, second: Photo, ink: Ink) -> None:
         ends = [first, second]
         self._ink, self._linear = ink, first.linear and second.linear
-        self._is_grey = first.pixels.ndim == second.pixels.ndim == 2
+        self._is_gray = first.pixels.ndim == second.pixels.ndim == 2
         self._depth = np.uint8 if first.pixels.dtype == second.pixels.dtype == "u1" else np.uint16
         amounts = inks.amounts(ends, ink)
-        self.amounts = amounts[..., 2:] if self._is_grey else amounts
+        self.amounts = amounts[..., 2:] if self._is_gray else amounts
         # Dark ink is counted from the paper's own shade, which the frames must get back.
         self._tints = np.zeros(2, np.float32)
         if ink == "dark":
@@ -35,11 +35,11 @@ class InkedPair:
 
     def photo(self, amounts: np.ndarray, time: float) -> Photo:
         """Return the picture of the `amounts` at a time from 0 to 1."""
-        if self._is_grey:
+        if self._is_gray:
             amounts = np.dstack([amounts[..., :1], amounts[..., :1], amounts])
         shown = inks.photo(amounts, self._ink, self._linear)
         pixels = shown.pixels + (1 - time) * self._tints[0] + time * self._tints[1]
-        shown = replace(shown, pixels=pixels[..., 0] if self._is_grey else pixels)
+        shown = replace(shown, pixels=pixels[..., 0] if self._is_gray else pixels)
         return shown if self._linear else shown.in_depth(self._depth)
 
 

@@ -42,6 +42,8 @@ class Contents:
         How many axes, counted from the last, the format takes for one histogram, if it says.
     spacing, affine
         The cells' size along the last axes, and the map from indices to scanner coordinates.
+    origin
+        The first position of a signal that lists them.
     columns
         The names of a table's columns, as `Table.plain_names` gives them.
     n_extensions
@@ -58,6 +60,7 @@ class Contents:
     ndim: int | None = None
     spacing: tuple[float, ...] | None = None
     affine: np.ndarray | None = None
+    origin: float | None = None
     columns: tuple[str, ...] = ()
     n_extensions: int = 1
     wavelengths: np.ndarray | None = None

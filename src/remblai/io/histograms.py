@@ -8,7 +8,7 @@ import numpy as np
 
 from remblai._core import checks
 from remblai._core.errors import InputError
-from remblai.io import formats, images, lookalikes, nifti
+from remblai.io import formats, images, lookalikes, nifti, signals
 from remblai.io.contents import Contents, Ink, Paths, Source, check_size, shape_text
 from remblai.results import Result
 from remblai.spaces.grid import Grid
@@ -70,6 +70,7 @@ def read_stack(
     ndim
         The axes of one histogram. By default FITS and pictures hold images, and NIfTI volumes.
         An array or table is a stack if it is the only file, and else one histogram.
+        Evenly spaced positions beside values are one signal.
     ink
         What counts as mass in a picture: ``"light"``, ``"dark"`` or ``"opaque"``. ``"auto"``
         takes dark within a white border, opaque within a transparent one, and else light.
@@ -82,7 +83,7 @@ def read_stack(
     >>> read_stack(datasets.EUCLID_PSFS).masses.shape
     (15, 48, 48)
     """
-    files = _read_files(paths, ink)
+    files = _read_files(paths, ink, ndim)
     return assemble(files, stack_ndim(*files[0], len(files)) if ndim is None else ndim, fill)
 
 
@@ -98,7 +99,7 @@ def read_histograms(
 
     With `resize`, pictures of other sizes are scaled to fit the first, and centred.
     """
-    files = _read_files(paths, ink)
+    files = _read_files(paths, ink, ndim)
     first = files[0][1].values
     if ndim is None:
         ndim = min(first.ndim, 3)
@@ -110,10 +111,10 @@ def read_histograms(
     return replace(assemble(files, ndim, fill), resized=resized)
 
 
-def _read_files(paths: Paths, ink: Ink) -> _Files:
+def _read_files(paths: Paths, ink: Ink, ndim: int | None) -> _Files:
     files, total = [], 0
     for source in formats.sources(paths, ink):
-        contents = formats.read(source)
+        contents = signals.recognized(source, formats.read(source), ndim)
         files.append((source, contents))
         total += contents.values.size
         check_size((total,), f"the input up to {source}")
@@ -152,7 +153,7 @@ def described(files: _Files, masses: Any, clipped: float) -> Histograms:
     wavelengths, unit = _wavelengths(files, len(masses))
     return Histograms(
         masses,
-        Grid(shape, spacing),
+        Grid(shape, spacing, signals.common_origin(files, spacing[0])),
         _names(files, shape),
         clipped=clipped,
         ink=_common_ink(files),

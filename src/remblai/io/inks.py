@@ -35,6 +35,6 @@ def photo(amounts: np.ndarray, ink: Ink, linear: bool = False) -> Photo:
         amounts = amounts / np.maximum(amounts.max(axis=-1, keepdims=True), 1)
     if ink == "opaque":
         opacity = amounts[..., 3:]
-        colours = amounts[..., :3] / np.where(opacity > 0, opacity, 1)
-        return Photo(colours, opacity[..., 0], linear=linear)
+        colors = amounts[..., :3] / np.where(opacity > 0, opacity, 1)
+        return Photo(colors, opacity[..., 0], linear=linear)
     return Photo(1 - amounts if ink == "dark" else amounts, linear=linear)

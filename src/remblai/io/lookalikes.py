@@ -1,22 +1,14 @@
 """Files that would pass for a grid of masses, but more likely hold something else."""
 
-import numpy as np
+import re
 
 from remblai._core.errors import InputError
 from remblai.io.contents import Contents, Source
 
 FEW_ROWS = 8
 """So short a table of two or three columns could as well be a grid as points."""
-_FEWEST_SAMPLES = 6  # Fewer rows may well be in order by chance.
 _SMALLEST_PICTURE = 16
-
-
-def is_curve(values: np.ndarray) -> bool:
-    """Tell whether there are two columns of which the first is in order, as in a spectrum."""
-    if values.shape[1:] != (2,):
-        return False
-    steps = np.diff(values[:, 0].astype(float))
-    return bool((steps > 0).all() or (steps < 0).all())
+_POSITIONS = re.compile(r"wave(length|number)?s?|lambda|freq(uency)?|time")
 
 
 def refuse(source: Source, contents: Contents, ndim: int) -> None:
@@ -29,10 +21,10 @@ def refuse(source: Source, contents: Contents, ndim: int) -> None:
         )
     if contents.ndim is not None:
         return
-    if shape[0] >= _FEWEST_SAMPLES and is_curve(contents.values):
+    if len(contents.columns) > 2 and _POSITIONS.fullmatch(contents.columns[0]):
         raise InputError(
-            f"{source} looks like a column of positions beside one of values; "
-            "keep the values alone, evenly spaced, or give --ndim if both columns are masses"
+            f"the first column of {source} looks like positions; save each signal in a file with "
+            "its positions, or as a row without them, or give --ndim if that column is masses too"
         )
     is_narrow = ndim == 2 and shape[1:] in ((2,), (3,)) and shape[0] > FEW_ROWS
     if is_narrow or {"x", "y"} <= set(contents.columns):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from remblai._core import checks
-from remblai.io import fits, formats, histograms
+from remblai.io import fits, formats, histograms, signals
 from remblai.io.contents import Contents, Ink, Paths, Source
 from remblai.io.histograms import Histograms
 
@@ -32,7 +32,7 @@ def open_stack(
     sources = formats.sources(paths, ink)
     held, total = [], 0
     for source in sources:
-        contents = _open(source)
+        contents = _open(source, ndim)
         if (total := total + contents.values.size) <= _HELD_VALUES:
             contents = formats.checked(contents, source)
         if ndim is None:
@@ -48,7 +48,7 @@ def _left_in_files(sources: list[Source], ndim: int, fill: float | None) -> Hist
     files: list[tuple[Source, Contents]] = []
     clipped = 0.0
     for source in sources:
-        contents = _open(source)
+        contents = _open(source, ndim)
         files.append((source, replace(contents, values=np.broadcast_to(0, contents.values.shape))))
         shape = histograms.common_shape([files[0], files[-1]], ndim)
         stack = contents.values if contents.values.ndim > ndim else contents.values[None]
@@ -60,7 +60,7 @@ def _left_in_files(sources: list[Source], ndim: int, fill: float | None) -> Hist
     return histograms.described(files, rows, clipped / len(rows))
 
 
-def _open(source: Source) -> Contents:
+def _open(source: Source, ndim: int | None) -> Contents:
     """Return a file's values in their own type, mapped if they are many and lie plainly."""
     module = formats.format_of(source.path)
     with _opening, formats.reading(source):
@@ -69,8 +69,7 @@ def _open(source: Source) -> Contents:
                 return Contents(np.load(source.path, mmap_mode="r"))
             if module is fits and (cube := fits.mapped_cube(source)):
                 return cube
-        contents: Contents = module.read(source)
-    return contents
+        return signals.recognized(source, module.read(source), ndim)
 
 
 class FileRows:
@@ -109,6 +108,6 @@ class FileRows:
     def _stack(self, file: int) -> np.ndarray:
         latest = self._latest
         if latest[0] != file:
-            values = _open(self._sources[file]).values
+            values = _open(self._sources[file], len(self.shape) - 1).values
             latest = self._latest = file, values if values.ndim == len(self.shape) else values[None]
         return latest[1]
