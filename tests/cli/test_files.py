@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -35,3 +37,30 @@ def test_mistakes_are_found_before_the_work_and_change_no_file(run, tmp_path, li
     (message,) = run(line, status=2).stderr.splitlines()
     assert cause in message
     assert snapshot() == before
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="the system has no named pipes")
+@pytest.mark.parametrize(
+    ("line", "pipe"),
+    [
+        ("learn a.png b.png -o out.npz", "out.npz"),
+        ("learn a.png b.png -o out.npz", "out.png"),
+        ("learn a.png b.png -o out.npz --no-resume", "out.checkpoint.npz"),
+        ("barycenter a.png b.png -o out.npy", "out.npy"),
+        ("coordinates a.png a.png b.png -o out.npy", "out.npy"),
+        ("distance a.png b.png -o out.csv", "out.csv"),
+        ("distance a.png b.png --figure out.svg", "out.svg"),
+        ("morph a.png b.png -o out", "out"),
+        ("morph a.png b.png -o out.gif", "out.gif"),
+        ("psf stars a.png b.png -o out.npz", "out.png"),
+        ("recolor a.png b.png --lut out.cube", "out.cube"),
+        ("stipple a.png -o out.svg", "out.svg"),
+        ("fluid vortex -o out.gif", "out.npz"),
+    ],
+)
+def test_a_pipe_is_not_replaced_by_a_file(run, tmp_path, line, pipe):
+    for name in "ab":
+        Image.fromarray(np.eye(4, dtype=np.uint8)).save(f"{name}.png")
+    os.mkfifo(pipe)
+    assert pipe in run(line, status=2).stderr
+    assert (tmp_path / pipe).is_fifo()

@@ -71,3 +71,10 @@ def test_coordinates_title_the_atoms_and_leave_gaps_blank():
     assert_allclose(images["atom 1: 0.750"], model.components_[1])
     assert (images["residual"].mask == target.mask).all()
     assert abs(images["residual"]).max() < 1e-12
+
+
+@pytest.mark.parametrize(("shape", "n_atoms"), [((30,), 5), ((40, 40), 2), ((6, 90), 30)])
+def test_no_label_runs_off_the_page(shape, n_atoms):
+    figure = plot.dictionary(*linear_model(shape, n_atoms, 8))
+    figure.draw_without_rendering()
+    assert all(figure.bbox_inches.contains(*c) for c in figure.get_tightbbox().corners())

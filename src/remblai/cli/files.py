@@ -72,4 +72,6 @@ def _check_parent(path: Path) -> None:
 def save_figure(figure: Any, path: Path) -> None:
     """Write a figure whole or not at all."""
     with atomic_path(path) as draft:
-        figure.savefig(draft)
+        # zlib's default effort is slow, for a file that is at most a fifth smaller.
+        quick = {"pil_kwargs": {"compress_level": 2}} if path.suffix.lower() == ".png" else {}
+        figure.savefig(draft, **quick)

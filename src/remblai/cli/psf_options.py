@@ -58,9 +58,9 @@ def parse_wavelengths(text: str | None, unit: str | None) -> np.ndarray | None:
         if not 0 < step <= last - first < step * _MOST_WAVELENGTHS:
             raise InputError(f"--wavelengths takes a range as FIRST:LAST:STEP, not {text!r}")
         numbers = first + step * np.arange(int((last - first) / step + 1e-6) + 1)
-    return catalogues.in_nanometres(
-        catalogues.Column("", "", numbers), unit or "nm", "--wavelengths"
-    )
+    if unit is None:
+        return numbers
+    return catalogues.in_nanometres(catalogues.Column("", "", numbers), unit, "--wavelengths")
 
 
 def read_light(

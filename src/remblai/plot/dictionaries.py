@@ -4,14 +4,13 @@ import math
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import SubFigure
 from matplotlib.ticker import MaxNLocator
 
 from remblai._core import checks
 from remblai._core.errors import InputError
 from remblai.plot import panels
-from remblai.plot.figure import Figure, blank
+from remblai.plot.figure import Figure
+from remblai.plot.rooms import BAR, TITLE, Room, add_bar
 from remblai.spaces.cloud import Cloud
 from remblai.spaces.mesh import Mesh
 
@@ -58,12 +57,11 @@ def dictionary(
     atoms, observed, rebuilt = (panels.heights(each, space) for each in (atoms, observed, rebuilt))
     space = _lightened(space)
 
-    figure = blank(12, 9)
-    layout = figure.add_gridspec(2, 2, height_ratios=(1, 1.8))
-    left, right, bottom = map(figure.add_subfigure, (layout[0, 0], layout[0, 1], layout[1, :]))
+    top, bottom = Room.page(12, 9).rows(1, 1.8)
+    left, right = top.columns(1, 1)
     _draw_atoms(left, atoms, space, [f"atom {index}" for index in range(len(atoms))])
     label = "datum" if wavelengths is None else f"wavelength ({unit})" if unit else "wavelength"
-    _draw_weights(right.subplots(), weights[order], positions[order], label)
+    _draw_weights(right, weights[order], positions[order], label)
     titles = [f"#{i}" if wavelengths is None else f"{positions[i]:g} {unit}" for i in shown]
     masses = panels.mass_scale(np.stack([observed, rebuilt]), space)
     stacks = {
@@ -72,7 +70,7 @@ def dictionary(
         "residual": (observed - rebuilt, panels.signed_scale(observed - rebuilt)),
     }
     panels.draw_rows(bottom, stacks, titles, space)
-    return figure
+    return top.figure
 
 
 def coordinates(result: Any, target: Any, atoms: Any, *, space: Any = None) -> Figure:
@@ -95,9 +93,7 @@ def coordinates(result: Any, target: Any, atoms: Any, *, space: Any = None) -> F
     atoms, observed, rebuilt = (panels.heights(each, space) for each in (atoms, observed, rebuilt))
     space = _lightened(space)
 
-    figure = blank(10, 6.5)
-    layout = figure.add_gridspec(2, 1)
-    top, bottom = map(figure.add_subfigure, (layout[0], layout[1]))
+    top, bottom = Room.page(10, 6.5).rows(1, 1)
     titles = [f"atom {index}: {weight:.3f}" for index, weight in enumerate(weights)]
     _draw_atoms(top, atoms, space, titles, per_row=6)
     masses, residual = panels.mass_scale(rebuilt, space), observed - rebuilt
@@ -106,12 +102,9 @@ def coordinates(result: Any, target: Any, atoms: Any, *, space: Any = None) -> F
         ("reconstruction", rebuilt, masses),
         ("residual", residual, panels.signed_scale(residual)),
     )
-    for axes, (title, values, scale) in zip(bottom.subplots(1, 3), views, strict=True):
-        panels.draw(axes, values, scale, space)
-        axes.set_title(title, fontsize="medium")
-        if axes.images:
-            bottom.colorbar(axes.images[0], shrink=0.8)
-    return figure
+    for room, (title, values, scale) in zip(bottom.columns(1, 1, 1), views, strict=True):
+        panels.draw_rows(room, {"": (values[None], scale)}, [title], space)
+    return top.figure
 
 
 def _shaped(atoms: Any, space: Any) -> np.ndarray:
@@ -126,29 +119,33 @@ def _lightened(space: Any) -> Any:
 
 
 def _draw_atoms(
-    figure: SubFigure, atoms: np.ndarray, space: Any, titles: list[str], per_row: int = 3
+    room: Room, atoms: np.ndarray, space: Any, titles: list[str], per_row: int = 3
 ) -> None:
     shown = atoms[:_MOST_ATOMS]
-    n_rows = math.ceil(math.sqrt(len(shown) / per_row))
-    scale = panels.mass_scale(shown, space)
-    for index, atom in enumerate(shown):
-        axes = figure.add_subplot(n_rows, math.ceil(len(shown) / n_rows), index + 1)
-        panels.draw(axes, atom, scale, space, f"C{index}")
-        axes.set_title(titles[index], fontsize="medium")
     if len(shown) < len(atoms):
-        figure.suptitle(f"the first {len(shown)} of {len(atoms)} atoms")
+        room = room.heading(f"the first {len(shown)} of {len(atoms)} atoms")
+    n_rows = math.ceil(math.sqrt(len(shown) / per_row))
+    n_columns, scale = math.ceil(len(shown) / n_rows), panels.mass_scale(shown, space)
+    strips = (strip.less(top=TITLE) for strip in room.rows(*[1] * n_rows))
+    grid = [axes for strip in strips for axes in panels.row(strip, n_columns, shown[0], space)]
+    for index, atom in enumerate(shown):
+        panels.draw(grid[index], atom, scale, space, f"C{index}")
+        panels.entitle(grid[index], titles[index])
+    for spare in grid[len(shown) :]:
+        spare.remove()
 
 
-def _draw_weights(axes: Axes, weights: np.ndarray, positions: np.ndarray, label: str) -> None:
+def _draw_weights(room: Room, weights: np.ndarray, positions: np.ndarray, label: str) -> None:
     n_data, n_atoms = weights.shape
+    axes = room.less(right=BAR).graph()
     axes.xaxis.set_major_locator(MaxNLocator("auto", integer=label == "datum"))
     if n_atoms > _MOST_CURVES:
         mesh = axes.pcolormesh(positions, np.arange(n_atoms), weights.T, shading="nearest", vmin=0)
-        axes.figure.colorbar(mesh, label="weight")
+        add_bar(axes, mesh, label="weight")
         axes.yaxis.set_major_locator(MaxNLocator(integer=True))
         axes.set(xlabel=label, ylabel="atom")
         return
     for index, curve in enumerate(weights.T):
         axes.plot(positions, curve, ".-" if n_data <= 100 else ".", label=f"atom {index}")
     axes.set(xlabel=label, ylabel="weight", ylim=(-0.03, 1.03))
-    axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+    axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, handlelength=1.5)

@@ -7,6 +7,8 @@ import matplotlib.figure
 
 from remblai._core.errors import InputError
 
+DPI = 110
+
 
 class Figure(matplotlib.figure.Figure):
     """A Matplotlib figure that a notebook shows even if pyplot has never been used."""
@@ -19,7 +21,7 @@ class Figure(matplotlib.figure.Figure):
 
 def blank(width: float, height: float) -> Figure:
     """Return an empty figure of so many inches, which spaces its own panels."""
-    return Figure(figsize=(width, height), dpi=110, layout="constrained")
+    return Figure(figsize=(width, height), dpi=DPI, layout="constrained")
 
 
 def check_kind(value: Any, name: str, *kinds: type) -> None:

@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 from remblai.spaces.gaussian import Gaussian
 
 
-def draw(axes: Axes, gaussian: Gaussian, colour: Any = "C0", label: str = "") -> None:
+def draw(axes: Axes, gaussian: Gaussian, color: Any = "C0", label: str = "") -> None:
     """Draw the density on a line, or else the ellipse of one deviation in the first two axes."""
     variances, directions = np.linalg.eigh(gaussian.covariance[:2, :2])
-    widths, style = np.sqrt(variances.clip(0)), {"color": colour, "label": label}
+    widths, style = np.sqrt(variances.clip(0)), {"color": color, "label": label}
     if gaussian.ndim > 1:
         angles = np.linspace(0, 2 * np.pi, 101)
         outline = (directions * widths) @ [np.cos(angles), np.sin(angles)]

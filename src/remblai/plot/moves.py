@@ -144,10 +144,10 @@ def _as_lines(moves: Moves) -> Figure:
         widths *= np.ptp(segments[..., 0], axis=1) <= 180
         axes.set(xlabel="longitude", ylabel="latitude")
     axes.add_collection(LineCollection(list(segments), colors="grey", linewidths=widths, zorder=0))
-    for colour, (name, (masses, space)) in zip(("C0", "C1"), moves.sides.items(), strict=True):
+    for color, (name, (masses, space)) in zip(("C0", "C1"), moves.sides.items(), strict=True):
         points = view(to_numpy(space.points))
-        dots.draw(axes, points, masses, color=colour)
-        axes.plot([], "o", color=colour, label=name)
+        dots.draw(axes, points, masses, color=color)
+        axes.plot([], "o", color=color, label=name)
         if isinstance(space, Cloud) and not masses.all():
             axes.plot(*points[dots.sample(masses == 0)].T, ".", color="0.7", markersize=3, zorder=0)
     axes.set_aspect("equal", "datalim")

@@ -32,6 +32,6 @@ def _shown(picture: Any) -> np.ndarray:
     """Return a small RGB copy with white at one."""
     bands = np.atleast_3d(picture)
     stride = -(-max(bands.shape[:2]) // _MOST_PIXELS)
-    colours = bands[::stride, ::stride][..., [0, 1, 2] if bands.shape[2] > 2 else [0, 0, 0]]
+    colors = bands[::stride, ::stride][..., [0, 1, 2] if bands.shape[2] > 2 else [0, 0, 0]]
     white = 1 if bands.dtype.kind == "f" else 65535 if bands.dtype == np.uint16 else 255
-    return np.clip(colours / white, 0, 1)
+    return np.clip(colors / white, 0, 1)

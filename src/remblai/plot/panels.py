@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colorizer import Colorizer
 from matplotlib.colors import CenteredNorm, PowerNorm
-from matplotlib.figure import SubFigure
 
 from remblai._core.arrays import to_numpy
 from remblai.plot import dots, surfaces
+from remblai.plot.rooms import BAR, TITLE, Room, add_bar
 from remblai.spaces.cloud import Cloud
 from remblai.spaces.grid import Grid
 from remblai.spaces.mesh import Mesh
@@ -37,8 +37,8 @@ def mass_scale(masses: np.ndarray, space: Any = None) -> Colorizer:
     Dots and surfaces lie on a white page, so there the least mass is pale rather than black.
     """
     gamma = 0.5 if masses.max() > _PEAKED * masses.mean() else 1.0
-    colours = "magma_r" if isinstance(space, Cloud | Sphere | Mesh) else "magma"
-    return Colorizer(colours, PowerNorm(gamma, 0, masses.max() or 1.0))
+    colors = "magma_r" if isinstance(space, Cloud | Sphere | Mesh) else "magma"
+    return Colorizer(colors, PowerNorm(gamma, 0, masses.max() or 1.0))
 
 
 def signed_scale(values: np.ndarray) -> Colorizer:
@@ -47,43 +47,70 @@ def signed_scale(values: np.ndarray) -> Colorizer:
 
 
 def draw(
-    axes: Axes, values: np.ndarray, scale: Colorizer, space: Any = None, colour: str = "C0"
+    axes: Axes, values: np.ndarray, scale: Colorizer, space: Any = None, color: str = "C0"
 ) -> None:
-    """Draw `heights` as a curve of that `colour`, an image, dots or a surface. NaN is blank."""
+    """Draw `heights` as a curve of that `color`, an image, dots or a surface. NaN is blank."""
     if isinstance(space, Mesh):
         surfaces.draw(axes, space, values, scale)
-    elif isinstance(space, Sphere) or (isinstance(space, Cloud) and space.ndim > 1):
+    elif _is_curve(values, space):
+        _draw_curve(axes, values, scale, space, color)
+    elif isinstance(space, Sphere | Cloud):
         _draw_dots(axes, values.ravel(), scale, space)
-    elif values.ndim == 1:
-        _draw_curve(axes, values, scale, space, colour)
     else:
         _draw_image(axes, values, scale, space if isinstance(space, Grid) else Grid(values.shape))
 
 
-def draw_rows(
-    figure: SubFigure,
-    rows: dict[str, tuple[np.ndarray, Colorizer]],
-    titles: Sequence[str],
-    space: Any = None,
-) -> np.ndarray:
-    """Draw named stacks of histograms, each with its colour bar, and return their panels."""
-    grid = figure.subplots(len(rows), len(titles), squeeze=False, sharey="row")
-    for row, (name, (stack, scale)) in zip(grid, rows.items(), strict=True):
-        for axes, values in zip(row, stack, strict=True):
-            draw(axes, values, scale, space)
-        row[0].set_ylabel(name)
-        if row[0].images:
-            figure.colorbar(row[0].images[0], ax=row, pad=0.01, shrink=0.85)
-    for axes, title in zip(grid[0], titles, strict=True):
-        axes.set_title(title, fontsize="medium", parse_math=False)
+def row(room: Room, count: int, values: np.ndarray, space: Any = None) -> list[Axes]:
+    """Return panels side by side, for histograms like `values` on one scale."""
+    is_curve = _is_curve(values, space)
+    inner = room.less(left=0.5, bottom=0.2) if is_curve else room
+    gap = 0.1 if is_curve else 0.04
+    grid = [cell.less(gap, gap, 0.04, 0.04).axes() for cell in inner.columns(*[1] * count)]
+    for axes in grid[1:] if is_curve else ():
+        axes.tick_params(labelleft=False)
     return grid
 
 
-def _draw_curve(axes: Axes, values: np.ndarray, scale: Colorizer, space: Any, colour: str) -> None:
+def entitle(axes: Axes, title: str) -> None:
+    """Write a title at a set height, which spares Matplotlib the search for one."""
+    axes.set_title(title, y=1, fontsize="medium", parse_math=False)
+
+
+def draw_rows(
+    room: Room,
+    rows: dict[str, tuple[np.ndarray, Colorizer]],
+    titles: Sequence[str],
+    space: Any = None,
+) -> list[Axes]:
+    """Draw named stacks of histograms, each with its colour bar, and return their panels."""
+    first = next(iter(rows.values()))[0][0]
+    inner = room.less(left=0.25, right=0.1 if _is_curve(first, space) else BAR, top=TITLE)
+    drawn = []
+    for strip, (name, (stack, scale)) in zip(
+        inner.rows(*[1] * len(rows)), rows.items(), strict=True
+    ):
+        grid = row(strip, len(titles), first, space)
+        for axes, values in zip(grid, stack, strict=True):
+            draw(axes, values, scale, space)
+        grid[0].set_ylabel(name)
+        if grid[-1].images:
+            add_bar(grid[-1], grid[-1].images[0])
+        drawn += grid
+    for axes, title in zip(drawn, titles, strict=False):
+        entitle(axes, title)
+    return drawn
+
+
+def _is_curve(values: np.ndarray, space: Any) -> bool:
+    is_wide = isinstance(space, Mesh | Sphere) or (isinstance(space, Cloud) and space.ndim > 1)
+    return values.ndim == 1 and not is_wide
+
+
+def _draw_curve(axes: Axes, values: np.ndarray, scale: Colorizer, space: Any, color: str) -> None:
     has_places = isinstance(space, Grid | Cloud)
     places = to_numpy(space.points)[:, 0] if has_places else np.arange(len(values))
     order = np.argsort(places)
-    axes.plot(places[order], values[order], color=colour, marker="." if len(values) < 40 else "")
+    axes.plot(places[order], values[order], color=color, marker="." if len(values) < 40 else "")
     low, high = scale.get_clim()
     axes.set_ylim(low - 0.05 * high, 1.05 * high)
     axes.tick_params(labelsize="x-small")

@@ -5,13 +5,15 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colorizer import Colorizer
-from matplotlib.figure import SubFigure
+from matplotlib.ticker import NullLocator
 
 from remblai.apps.psf import ChromaticPSF, Comparison, Moments, StarMatch, moments
 from remblai.plot import panels
-from remblai.plot.figure import Figure, blank, check_kind
+from remblai.plot.figure import Figure, check_kind
+from remblai.plot.rooms import BAR, TITLE, Room, add_bar
 
 _ERRORS = {"pixels": "½ Σ squared pixel error", "size": "|ΔR² / R²|", "ellipticity": "|Δe|"}
+_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 def psf(result: ChromaticPSF | Comparison) -> Figure:
@@ -27,15 +29,15 @@ def psf(result: ChromaticPSF | Comparison) -> Figure:
     check_kind(result, "result", ChromaticPSF, Comparison)
     if isinstance(result, Comparison):
         return _compared(result)
-    figure = blank(13, 3)
-    _draw_model(figure.add_subfigure(figure.add_gridspec()[0]), result)
-    return figure
+    page = Room.page(13, 3)
+    _draw_model(page, result)
+    return page.figure
 
 
 def psf_stars(model: ChromaticPSF, match: StarMatch) -> Figure:
     """Draw a model, stars from the best fitted to the worst, and its size and ellipticity."""
     check_kind(match, "match", StarMatch)
-    figure, middle, bottom = _with_model(model)
+    middle, bottom = _with_model(model)
     (lit,) = np.nonzero(match.fluxes > 0)
     shown = lit[np.argsort(match.chi2[lit])][panels.evenly(len(lit))]
     fluxes = match.fluxes[shown, None, None]
@@ -46,26 +48,29 @@ def psf_stars(model: ChromaticPSF, match: StarMatch) -> Figure:
         "star − model": (residuals, panels.signed_scale(residuals)),
     }
     _draw_rows(middle, rows, [f"#{i}, χ² {match.chi2[i]:.2f}" for i in shown])
-    left, centre, right = bottom.subplots(1, 3)
+    first, *others = bottom.less(top=TITLE).columns(1, 1.15, 1)
+    left = first.graph()
     left.plot(match.fluxes[lit], match.chi2[lit], ".")
-    is_wide = match.chi2[lit].max() > 10 * match.chi2[lit].min()
-    left.set(xlabel="flux", ylabel="χ² per pixel", yscale="log" if is_wide else "linear")
+    left.set(xlabel="flux", ylabel="χ² per pixel")
     left.locator_params(axis="x", nbins=4)
+    if match.chi2[lit].max() > 10 * match.chi2[lit].min():
+        _show_decades(left)
     if model.variation.degree or model.wavelengths is None:
-        _draw_field(centre, right, model)
+        _draw_field(others[0].less(right=BAR).graph(), others[1].graph(), model)
     else:
+        centre, right = (room.graph() for room in others)
         found = _core_moments(model, model.wavelengths, None)
         centre.plot(model.wavelengths, found.size / model.oversample**2)
         right.plot(model.wavelengths, np.transpose([found.e1, found.e2]), label=["e1", "e2"])
         centre.set(xlabel="wavelength (nm)", ylabel="weighted R² (px²)")
         right.set(xlabel="wavelength (nm)", ylabel="ellipticity")
         right.legend(frameon=False)
-    return figure
+    return bottom.figure
 
 
 def _compared(comparison: Comparison) -> Figure:
     model, wavelengths = comparison.model, comparison.wavelengths
-    figure, middle, bottom = _with_model(model)
+    middle, bottom = _with_model(model)
     shown = panels.evenly(len(wavelengths))
     planes, chosen = comparison.planes[shown], wavelengths[shown]
     rows = {
@@ -74,16 +79,30 @@ def _compared(comparison: Comparison) -> Figure:
     }
     scaled = {name: (stack, panels.signed_scale(stack)) for name, stack in rows.items()}
     _draw_rows(middle, scaled, [f"{wavelength:.4g} nm" for wavelength in chosen])
-    for axes, (kind, label) in zip(bottom.subplots(1, 3), _ERRORS.items(), strict=True):
-        for name, errors in comparison.errors.items():
-            style = "ko-" if name == "model" else "k.:" if name == "atoms alone" else ".-"
-            axes.semilogy(wavelengths, getattr(errors, kind), style, label=name, markersize=4)
-        axes.set(xlabel="wavelength (nm)", ylabel=label)
-    bottom.legend(*axes.get_legend_handles_labels(), loc="outside right center", frameon=False)
-    bottom.suptitle(
+    bottom = bottom.heading(
         f"errors on planes held out; moments under a weight of σ = {comparison.sigma:.3g} px"
     )
-    return figure
+    rooms = bottom.less(right=1.8).columns(1, 1, 1)
+    for room, (kind, label) in zip(rooms, _ERRORS.items(), strict=True):
+        axes = room.graph()
+        for name, errors in comparison.errors.items():
+            style = "ko-" if name == "model" else "k.:" if name == "atoms alone" else ".-"
+            axes.plot(wavelengths, getattr(errors, kind), style, label=name, markersize=4)
+        axes.set(xlabel="wavelength (nm)", ylabel=label)
+        _show_decades(axes)
+    axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+    return bottom.figure
+
+
+def _show_decades(axes: Axes) -> None:
+    """Make the y axis logarithmic, in plain text: typesetting it would double the drawing time."""
+    axes.set_yscale("log")
+    low, high = np.log10(axes.get_ylim())
+    axes.set_ylim(10 ** np.floor(low), 10 ** np.ceil(high))
+    axes.yaxis.set_minor_locator(NullLocator())
+    axes.yaxis.set_major_formatter(
+        lambda value, _: "10" + str(round(np.log10(value))).translate(_SUPERSCRIPTS)
+    )
 
 
 def _core_moments(model: ChromaticPSF, wavelengths: Any, positions: Any) -> Moments:
@@ -93,37 +112,34 @@ def _core_moments(model: ChromaticPSF, wavelengths: Any, positions: Any) -> Mome
     return moments(model.at(wavelengths, positions=positions), sigma=sigma)
 
 
-def _with_model(model: ChromaticPSF) -> tuple[Figure, SubFigure, SubFigure]:
+def _with_model(model: ChromaticPSF) -> tuple[Room, Room]:
     """Start a figure with the model, and return the room below it."""
-    figure = blank(13, 10)
-    rows = figure.add_gridspec(3, 1, height_ratios=(1, 1.5, 1.2))
-    top, middle, bottom = (figure.add_subfigure(rows[index]) for index in range(3))
+    top, middle, bottom = Room.page(13, 10).rows(1, 1.5, 1.2)
     _draw_model(top, model)
-    return figure, middle, bottom
+    return middle, bottom
 
 
-def _draw_model(top: SubFigure, model: ChromaticPSF) -> None:
+def _draw_model(room: Room, model: ChromaticPSF) -> None:
     """Draw the atoms between the PSFs at the band's ends, and the weights."""
     images = {f"atom {index}": atom for index, atom in enumerate(model.atoms)}
     if model.wavelengths is None:
         images = {"PSF at the field's centre": model.at()}
-        left = top.add_subfigure(top.add_gridspec(1, 3)[1])
     else:
         blue, red = ({f"{end:.4g} nm": model.at(end)} for end in model.wavelengths[[0, -1]])
-        images, layout = blue | images | red, top.add_gridspec(1, 2, width_ratios=(2.4, 1))
-        left, right = top.add_subfigure(layout[0]), top.add_subfigure(layout[1])
-        axes = right.subplots()
+        images = blue | images | red
+        room, right = room.columns(2.4, 1)
+        axes = right.graph()
         axes.plot(model.wavelengths, model.weights, label=list(images)[1:-1])
         axes.set(xlabel="wavelength (nm)", ylabel="weight", ylim=(-0.03, 1.03))
         axes.legend(frameon=False, fontsize="small")
     stack = np.clip(list(images.values()), 0, None)
-    _draw_rows(left, {"": (stack, panels.mass_scale(stack))}, list(images))
+    _draw_rows(room, {"": (stack, panels.mass_scale(stack))}, list(images))
 
 
 def _draw_rows(
-    figure: SubFigure, rows: dict[str, tuple[np.ndarray, Colorizer]], titles: list[str]
+    room: Room, rows: dict[str, tuple[np.ndarray, Colorizer]], titles: list[str]
 ) -> None:
-    for axes in panels.draw_rows(figure, rows, titles).flat:
+    for axes in panels.draw_rows(room, rows, titles):
         axes.yaxis.set_inverted(False)  # FITS viewers put the first row at the bottom.
 
 
@@ -134,11 +150,11 @@ def _draw_field(left: Axes, right: Axes, model: ChromaticPSF) -> None:
     middle: Any = None if model.wavelengths is None else model.wavelengths[[0, -1]].mean()
     found = _core_moments(model, middle, np.stack([x, y], axis=-1))
     dots = left.scatter(x, y, c=found.size / model.oversample**2, s=260, marker="s")
-    left.figure.colorbar(dots, label="weighted R² (px²)")
+    add_bar(left, dots, label="weighted R² (px²)")
     lengths, angles = np.hypot(found.e1, found.e2), np.arctan2(found.e2, found.e1) / 2
     bare: dict[str, Any] = {"headwidth": 0, "headlength": 0, "headaxislength": 0, "pivot": "middle"}
     if lengths.any():
         right.quiver(x, y, lengths * np.cos(angles), lengths * np.sin(angles), **bare)
-    right.set_title(f"ellipticity, up to {lengths.max():.2g}", fontsize="medium")
+    panels.entitle(right, f"ellipticity, up to {lengths.max():.2g}")
     for axes in (left, right):
         axes.set(xlabel="field x", ylabel="field y")

@@ -31,8 +31,8 @@ def draw(
     # A piece of line is a triangle of no area, so that one collection holds and orders both.
     pieces = [np.stack([line[:-1], line[1:], line[1:]], axis=1) @ camera.T for line in lines]
     shapes = np.concatenate([corners, *pieces])
-    colours = np.zeros((len(shapes), 3))
-    colours[: len(corners)] = paint * (0.6 + 0.4 * np.abs(facing))[:, None]
+    colors = np.zeros((len(shapes), 3))
+    colors[: len(corners)] = paint * (0.6 + 0.4 * np.abs(facing))[:, None]
 
     sides = [shapes]
     if facing.min() < -1e-6 and facing.max() > 1e-6:
@@ -43,7 +43,7 @@ def draw(
         depths[len(corners) :] += mesh.edge_length
         order = np.argsort(depths)
         outlines: Any = side[order, :, :2]
-        axes.add_collection(PolyCollection(outlines, color=colours[order], lw=0.5))
+        axes.add_collection(PolyCollection(outlines, color=colors[order], lw=0.5))
     axes.autoscale_view()
     axes.set(xticks=[], yticks=[], aspect="equal", frame_on=False)
 
