@@ -19,3 +19,9 @@ def test_a_figure_is_a_picture_without_pyplot(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
     with Image.open(BytesIO(Figure(figsize=(2, 1), dpi=50)._repr_png_())) as picture:
         assert picture.size == (100, 50)
+
+
+def test_small_arrays_are_shown_by_their_values():
+    shown = repr(Barycenter(np.array([0.25, 1 / 3]), Convergence(True, 3, 0.5), np.eye(2)))
+    assert "masses=[0.25, 0.333333]" in shown
+    assert "points=[[1, 0], [0, 1]]" in shown

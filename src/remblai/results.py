@@ -15,10 +15,11 @@ from remblai._core.errors import InputError
 from remblai.spaces.means import mean_positions
 
 _MOST_DENSE = 2**28
+_MOST_SHOWN = 9  # The values of a rotation.
 
 
 class Result:
-    """Gives a dataclass a ``repr`` that shows arrays by their shape, and a table in notebooks."""
+    """Gives a dataclass a ``repr`` that shows large arrays by shape, and a table in notebooks."""
 
     def _shown(self) -> dict[str, str]:
         values = ((part.name, getattr(self, part.name)) for part in fields(self) if part.repr)  # type: ignore[arg-type]
@@ -39,8 +40,12 @@ class Result:
 
 
 def _brief(value: Any) -> str:
+    if isinstance(value, np.ndarray) and 0 < value.size <= _MOST_SHOWN:
+        return _brief(value.tolist())
     if shape := tuple(getattr(value, "shape", ())) if hasattr(value, "dtype") else ():
         return f"<{' x '.join(map(str, shape))} {value.dtype}>"
+    if type(value) is list:
+        return f"[{', '.join(map(_brief, value))}]"
     if type(value) is tuple:
         return f"({', '.join(map(_brief, value))})"
     return f"{value:.6g}" if isinstance(value, float) else repr(value)
