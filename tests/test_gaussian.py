@@ -93,3 +93,8 @@ def test_float32_gives_float32():
 def test_bad_input_is_refused_with_the_reason(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+def test_a_barycenter_shows_its_mean_and_its_convergence():
+    shown = repr(gaussian.barycenter([Gaussian([0, 1], 1), Gaussian([3, 1], 4)]))
+    assert shown.startswith("GaussianBarycenter(mean=[1.5 1. ], rank=2, convergence=Convergence(")

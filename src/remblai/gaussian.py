@@ -5,6 +5,7 @@ be turned by any rotation. Turned to be as close as they can (Procrustes), two f
 optimal coupling: share z. That takes no inverse, so covariances may be singular.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -34,12 +35,12 @@ class GaussianTransport(Result):
     def cost(self) -> float:
         """The squared distance."""
         first, second = self.source.factor, self.target.factor
-        spread = np.vdot(first, first) + np.vdot(second, second)
-        cost = spread - 2 * np.linalg.svdvals(first.T @ second).sum()
+        spread = float(np.vdot(first, first)) + float(np.vdot(second, second))
+        cost = spread - 2 * sum(np.linalg.svd(first.T.dot(second), compute_uv=False).tolist())
         if cost < 1e-3 * spread:  # That difference has lost digits, which this one keeps.
             cost = np.square(np.subtract(*self._factors)).sum()
-        shift = np.subtract(self.target.mean, self.source.mean, dtype=np.float64)
-        return float(cost + shift @ shift)
+        shift = math.dist(self.source.mean.tolist(), self.target.mean.tolist())
+        return float(cost) + shift * shift
 
     @property
     def distance(self) -> float:
@@ -63,7 +64,7 @@ class GaussianTransport(Result):
         if matrix is None:
             start, end = self._factors
             matrix = end @ np.linalg.pinv(start, rtol=0)
-        return matrix.astype(_dtype(self.source, self.target))
+        return matrix.astype(_dtype(self.source, self.target), copy=False)
 
     def map(self, points: Any) -> np.ndarray:
         """Return where points of the source, shaped (..., d), are sent."""
@@ -89,6 +90,9 @@ class GaussianBarycenter(Gaussian):
 
     convergence: Convergence
 
+    def __repr__(self) -> str:
+        return f"{super().__repr__()[:-1]}, convergence={self.convergence})"
+
 
 def transport(source: Gaussian, target: Gaussian) -> GaussianTransport:
     """Return the distance, the map and the interpolation between two Gaussians.
@@ -99,7 +103,7 @@ def transport(source: Gaussian, target: Gaussian) -> GaussianTransport:
     >>> result.distance, result.map([0, 1]), result.at(0.5).covariance
     (5.0, array([4., 8.]), array([[6.25]]))
     """
-    _check([source, target], ["source", "target"])
+    _check((source, target), ("source", "target"))
     return GaussianTransport(source, target)
 
 
@@ -122,12 +126,13 @@ def barycenter(
     max_iter, tol = checks.whole_number(max_iter, "max_iter"), checks.positive(tol, "tol")
 
     factors = np.array([_widened(given.factor, given.ndim) for given in measures])
-    covariance = np.einsum("s,sij->ij", weights, factors @ factors.mT)
+    pulls = weights[:, None, None] * factors
+    covariance = (pulls @ factors.mT).sum(axis=0)
     factor = _widened(Gaussian(measures[0].mean, covariance).factor, measures[0].ndim)
     change, iterations = np.inf, 0
     while change > tol and iterations < max_iter:
         left, _, right = np.linalg.svd(factors.mT @ factor)
-        factor = np.einsum("s,sij->ij", weights, factors @ (left @ right))
+        factor = (pulls @ (left @ right)).sum(axis=0)
         covariance, previous = factor @ factor.T, covariance
         change = np.abs(covariance - previous).max() / (covariance.max() or 1.0)
         iterations += 1
@@ -165,19 +170,21 @@ def _aligned(source: Gaussian, target: Gaussian) -> tuple[np.ndarray, np.ndarray
 
 def _regular_map(first: np.ndarray, second: np.ndarray) -> np.ndarray | None:
     """Return G (Gᵀ F Fᵀ G)^(-1/2) Gᵀ, which is quick, unless squaring would lose its digits."""
-    cross = first.T @ second
-    if cross.shape != (len(first),) * 2 or not 1e-100 < np.abs(cross).max() < 1e100:
+    cross = first.T.dot(second)  # On tiny matrices, dot takes half the time of @.
+    if cross.shape != (len(first),) * 2 or not 1e-200 < np.vdot(cross, cross) < 1e200:
         return None
-    values, vectors = np.linalg.eigh(cross.T @ cross)
+    values, vectors = np.linalg.eigh(cross.T.dot(cross))
     if values[0] < 1e-5 * values[-1]:
         return None
-    half = second @ (vectors * values**-0.25)
-    return half @ half.T
+    half = second.dot(vectors * values**-0.25)
+    return half.dot(half.T)
 
 
 def _widened(factor: np.ndarray, width: int) -> np.ndarray:
+    if factor.shape[1] == width:
+        return factor
     return np.hstack((factor, np.zeros((len(factor), width - factor.shape[1]))))
 
 
 def _dtype(*measures: Gaussian) -> np.dtype:
-    return np.result_type(*{given.covariance.dtype for given in measures})
+    return max(given.covariance.dtype for given in measures)

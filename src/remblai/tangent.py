@@ -25,6 +25,8 @@ from remblai.spaces.sphere import Sphere
 
 __all__ = ["default_reference", "embed", "exp", "log", "unembed"]
 
+_TINY = np.finfo(float).tiny  # A faint share may have rounded to zero in float32.
+
 
 def log(reference: Any, measure: Any, *, space: Grid | Cloud | Sphere | None = None) -> np.ndarray:
     """Return how far each cell of `reference` moves on the optimal way to `measure`.
@@ -46,10 +48,10 @@ def log(reference: Any, measure: Any, *, space: Grid | Cloud | Sphere | None = N
         field[first.masses.ravel() == 0] = 0
     else:
         parts = lagrangian.journeys(reference, measure, space=space)
-        cells, count = parts.origins, first.space.size
-        sent = np.bincount(cells, parts.masses, count)
-        sums = [np.bincount(cells, parts.masses * speeds, count) for speeds in parts.velocities.T]
-        field = np.column_stack(sums) / np.where(sent > 0, sent, 1)[:, None]
+        cells, field = parts.origins, np.empty((first.masses.size, parts.velocities.shape[1]))
+        shares = parts.masses / (np.bincount(cells, parts.masses)[cells] + _TINY)
+        for axis, speeds in enumerate(parts.velocities.T):
+            field[:, axis] = np.bincount(cells, shares * speeds, len(field))
     dtype = np.float32 if is_single(first, second) else np.float64
     return field.reshape(*first.masses.shape, -1).astype(dtype, copy=False)
 

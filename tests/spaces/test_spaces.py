@@ -42,3 +42,15 @@ def test_the_map_averages_the_short_way_round_and_leaves_empty_cells():
     potentials = np.zeros(8), np.zeros(8)
     result = Transport(5.0, plan, potentials, Convergence(True, 0, 0.0), spaces=(circle, circle))
     np.testing.assert_allclose(result.map[:, 0], [0, 1, 0, 3, 4, 5, 6, 7], atol=1e-12)
+
+
+def test_a_face_that_names_a_vertex_twice_joins_nothing():
+    mesh = Mesh([[0, 0], [1, 0], [0, 1], [2, 0], [5, 5]], [[0, 1, 2], [0, 3, 1], [2, 4, 4]])
+    assert mesh.faces.tolist() == [[0, 1, 2], [0, 3, 1]]
+    assert mesh.components.tolist() == [0, 0, 0, 0, 1]
+
+
+def test_tensors_of_whole_numbers_round_neither_masses_nor_points():
+    torch = pytest.importorskip("torch")
+    assert Cloud(torch.tensor([[0, 0], [3, 4]])).masses.tolist() == [0.5, 0.5]
+    assert Cloud([0.25, 0.5], torch.tensor([1, 3])).points.tolist() == [[0.25], [0.5]]

@@ -56,7 +56,9 @@ def journeys(source: Any, target: Any, *, space: Any = None) -> Journeys:
     plan, (first, second) = cast(SparsePlan, transport.plan), transport.spaces
     order = np.lexsort((plan.columns, plan.rows))
     rows, columns, masses = plan.rows[order], plan.columns[order], plan.masses[order]
-    starts, ends = first.points[rows].astype(float), second.points[columns].astype(float)
+    points = first.points
+    starts = points.take(rows, axis=0).astype(float, copy=False)
+    ends = (points if second is first else second.points).take(columns, axis=0).astype(float)
     velocities = ends - starts
     if isinstance(space, Sphere):
         velocities = _along_great_circles(starts, ends)

@@ -40,7 +40,7 @@ def batch(given: Any, space: Any, name: str) -> tuple[Sorted, tuple[int, ...], A
         shape = () if cloud.ndim == 1 else (cloud.ndim,)
         positions = np.array(cloud.points.T, np.float64, order="C")
         masses = cloud.masses.astype(np.float64, copy=False)
-        if (masses == masses[0]).all():
+        if masses.argmin() == masses.argmax():  # All are equal.
             positions.sort()
             return (positions, masses[None]), shape, cloud
         positions, order = sort_rows(positions)

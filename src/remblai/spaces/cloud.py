@@ -40,11 +40,15 @@ class Cloud:
             raise InputError(
                 f"masses has shape {shares.shape}; give one for each of {count} points"
             )
-        points = points if is_foreign(points) else checked
-        if is_foreign(points) or is_foreign(masses):
-            model = points if is_foreign(points) else masses
-            points, shares = like(points, model), like(shares if masses is None else masses, model)
-        vars(self).update(points=namespace(points).reshape(points, (count, -1)), masses=shares)
+        if is_foreign(points):
+            checked = namespace(points).reshape(_floating(points), (count, -1))
+            shares = like(shares if masses is None else masses, checked)
+        else:
+            checked = checked.reshape(count, -1)
+            if is_foreign(masses):
+                shares = _floating(masses)
+                checked = like(checked, shares)
+        vars(self).update(points=checked, masses=shares)
 
     def __repr__(self) -> str:
         return f"Cloud({self.size} points in {self.ndim}-D)"
@@ -68,3 +72,8 @@ class Cloud:
     def diameter(self) -> float:
         """The diagonal of the bounding box."""
         return float(np.linalg.norm(np.ptp(to_numpy(self.points), axis=0).astype(np.float64)))
+
+
+def _floating(tensor: Array) -> Array:
+    xp = namespace(tensor)
+    return tensor if xp.isdtype(tensor.dtype, "real floating") else xp.astype(tensor, xp.float64)

@@ -31,7 +31,7 @@ class Gaussian:
     Examples
     --------
     >>> Gaussian([0, 0], [[1, 1], [1, 1]])
-    Gaussian(2-D, rank 1)
+    Gaussian(mean=[0. 0.], rank=1)
     """
 
     mean: np.ndarray
@@ -39,7 +39,7 @@ class Gaussian:
     factor: np.ndarray
 
     def __init__(self, mean: Any, covariance: Any) -> None:
-        centre = np.atleast_1d(checks.finite_array(mean, "mean"))
+        centre = np.array(checks.finite_array(mean, "mean"), ndmin=1)
         matrix = checks.finite_array(covariance, "covariance")
         if matrix.ndim == 0:
             matrix = matrix * np.eye(len(centre), dtype=matrix.dtype)
@@ -47,10 +47,11 @@ class Gaussian:
             raise InputError(
                 f"mean has shape {centre.shape} and covariance {matrix.shape}; give (d,) and (d, d)"
             )
-        vars(self).update(mean=centre.copy(), covariance=matrix.copy(), factor=_factor(matrix))
+        vars(self).update(mean=centre, covariance=matrix.copy(), factor=_factor(matrix))
 
     def __repr__(self) -> str:
-        return f"Gaussian({self.ndim}-D, rank {self.factor.shape[1]})"
+        mean = np.array2string(self.mean, precision=6, threshold=6, edgeitems=2)
+        return f"{type(self).__name__}(mean={mean}, rank={self.factor.shape[1]})"
 
     @property
     def ndim(self) -> int:
@@ -59,22 +60,30 @@ class Gaussian:
 
 
 def _factor(covariance: np.ndarray) -> np.ndarray:
-    """Factor the correlations, so that axes in very different units keep their digits."""
-    forgiven = _ROUNDING[covariance.itemsize]
-    variances = covariance.diagonal().astype(np.float64)
-    widths = np.sqrt(
-        np.where(variances > 0, variances, variances.max() if variances.max() > 0 else 1)
-    )
-    correlations = covariance / widths / widths[:, None]
-    if np.abs(correlations - correlations.T).max() > forgiven:
-        raise InputError("covariance is not symmetric; if that is noise, use (C + C.T) / 2")
+    """Return the Cholesky factor if it is far from singular, where the rank needs no judging."""
+    if covariance.tobytes() != covariance.T.tobytes():
+        correlations, _ = _correlations(covariance)
+        if np.abs(correlations - correlations.T).max() > _ROUNDING[covariance.itemsize]:
+            raise InputError("covariance is not symmetric; if that is noise, use (C + C.T) / 2")
     with suppress(np.linalg.LinAlgError):
-        lower = np.linalg.cholesky(correlations)
-        if lower.diagonal().min() > 0.03:  # Far from singular, where the rank needs no judging.
-            return widths[:, None] * lower
+        lower = np.linalg.cholesky(covariance.astype(np.float64, copy=False))
+        if min((lower.diagonal() ** 2 / covariance.diagonal()).tolist()) > 1e-3:
+            return lower
+    return _singular_factor(covariance)
 
+
+def _correlations(covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the correlations, and the axes' widths. A flat axis counts as the widest."""
+    variances = covariance.diagonal().astype(np.float64)
+    widths = np.sqrt(np.where(variances > 0, variances, max(variances.max(), 0) or 1))
+    return covariance / widths / widths[:, None], widths
+
+
+def _singular_factor(covariance: np.ndarray) -> np.ndarray:
+    """Factor the correlations, so that axes in very different units keep their digits."""
+    correlations, widths = _correlations(covariance)
     values, vectors = np.linalg.eigh(correlations)
-    if values[0] < -forgiven * max(values[-1], 1):
+    if values[0] < -_ROUNDING[covariance.itemsize] * max(values[-1], 1):
         raise InputError("covariance has a negative eigenvalue; give a positive semi-definite one")
     # Rounding noise is dropped, since its square root would show in the eighth digit.
     kept = values > 4 * np.sqrt(len(values)) * np.finfo(covariance.dtype).eps * max(values[-1], 1)

@@ -46,10 +46,12 @@ class Grid:
             raise InputError(f"a grid has one to three axes, but the shape is {sides}")
 
         def per_axis(values: Any, name: str) -> list[float]:
+            if type(values) in (bool, float) and math.isfinite(values):  # The usual case, quickly.
+                return [float(values)] * len(sides)
             array = checks.finite_array(values, name)
             if array.shape not in ((), (len(sides),)):
                 raise InputError(f"{name} needs one value, or one for each of {len(sides)} axes")
-            return list(np.broadcast_to(array, len(sides)).tolist())
+            return np.full(len(sides), array).tolist()
 
         vars(self).update(
             shape=sides,
@@ -79,10 +81,21 @@ class Grid:
     @property
     def points(self) -> np.ndarray:
         """The cells' centres, shaped (size, ndim), in the order of a flattened histogram."""
-        return np.stack(np.meshgrid(*self.axes, indexing="ij"), axis=-1).reshape(-1, self.ndim)
+        return lattice(self.shape, self.spacing, self.origin)
 
     @property
     def diameter(self) -> float:
         """The largest distance between two cells."""
         sides = zip(self.shape, self.spacing, self.periodic, strict=True)
         return math.hypot(*((n // 2 if wraps else n - 1) * step for n, step, wraps in sides))
+
+
+def lattice(
+    shape: Sequence[int], spacing: Sequence[float], origin: Sequence[float] = (0.0, 0.0, 0.0)
+) -> np.ndarray:
+    """Return the points of a grid, which is not checked."""
+    points = np.empty((*shape, len(shape)))
+    for axis, count in enumerate(shape):
+        centres = origin[axis] + spacing[axis] * np.arange(float(count))
+        points[..., axis].swapaxes(axis, -1)[...] = centres
+    return points.reshape(-1, len(shape))

@@ -31,8 +31,7 @@ def laplacian(mesh: Mesh) -> Laplacian:
     >>> stiffness.diagonal().round(3), areas.sum().round(3)
     (array([1. , 0.5, 0.5]), np.float64(0.5))
     """
-    faces = mesh.faces[(mesh.faces != np.roll(mesh.faces, 1, axis=1)).all(axis=1)]
-    used, corners = np.unique(faces, return_inverse=True)
+    used, corners = np.unique(mesh.faces, return_inverse=True)
     stiffness, mass = robust_laplacian.mesh_laplacian(mesh.vertices[used], corners.reshape(-1, 3))
 
     # Rounding leaves weights of either sign on the diagonals of cocircular quadrilaterals.

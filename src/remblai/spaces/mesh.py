@@ -21,7 +21,8 @@ class Mesh:
     vertices
         Shaped (n, 3), or (n, 2) in the plane.
     faces
-        Three vertex indices for each triangle, counted from zero.
+        Three vertex indices for each triangle, counted from zero. Faces that name a vertex twice
+        are dropped. Others of no area stay, since they hold the surface together.
 
     Examples
     --------
@@ -47,7 +48,8 @@ class Mesh:
                 f"but runs from {corners.min():g} to {corners.max():g}"
             )
         in_space = np.pad(points.astype(np.float64), [(0, 0), (0, 3 - points.shape[1])])
-        vars(self).update(vertices=in_space, faces=corners.astype(np.int64))
+        is_triangle = (corners != np.roll(corners, 1, axis=1)).all(axis=1)
+        vars(self).update(vertices=in_space, faces=corners[is_triangle].astype(np.int64))
         if not self.face_areas.any():
             raise InputError("the mesh has no area: all its triangles are degenerate")
 

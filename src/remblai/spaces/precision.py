@@ -10,10 +10,12 @@ from remblai._core.errors import InputError
 from remblai.spaces.cloud import Cloud
 from remblai.spaces.resolve import Measure
 
+_REALS = int, float, numbers.Real  # The last covers all, but is slow to test.
+
 
 def power(p: Any) -> float:
     """Return the power that distances are raised to."""
-    if not isinstance(p, numbers.Real) or not 1 <= float(p) < math.inf:
+    if not isinstance(p, _REALS) or not 1 <= float(p) < math.inf:
         raise InputError(f"p must be a finite number of at least 1, not {p!r}")
     return float(p)
 

@@ -1,5 +1,6 @@
 """The space that bare arrays live on, and the two ends of a transport problem."""
 
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -15,6 +16,8 @@ from remblai.spaces.sphere import Sphere
 
 Space: TypeAlias = Grid | Cloud | Sphere | Mesh | CostMatrix
 
+_unit_grid = lru_cache(maxsize=64)(Grid)
+
 
 def histogram_space(space: Space | None, shape: tuple[int, ...], name: str) -> Any:
     """Return `space`, checked against one histogram's shape, or by default a grid of that shape.
@@ -24,7 +27,7 @@ def histogram_space(space: Space | None, shape: tuple[int, ...], name: str) -> A
     if space is None:
         if not 1 <= len(shape) <= 3:
             raise InputError(f"{name} must have one to three axes, not the shape {shape}")
-        return Grid(shape)
+        return _unit_grid(tuple(shape))
     if not isinstance(space, Space):
         raise InputError(
             f"space must be a Grid, Cloud, Sphere, Mesh or CostMatrix, not {type(space).__name__}"
@@ -69,7 +72,8 @@ def ends(source: Any, target: Any, space: Space | None) -> tuple[Measure, Measur
             )
         return Measure(rows, space), Measure(columns, space)
     first, second = measure(source, space, "source"), measure(target, space, "target")
-    if (ndims := [getattr(end.space, "ndim", None) for end in (first, second)])[0] != ndims[1]:
+    ndims = getattr(first.space, "ndim", None), getattr(second.space, "ndim", None)
+    if ndims[0] != ndims[1]:
         raise InputError(
             f"source lies in {ndims[0]}-D but target in {ndims[1]}-D; "
             "a bare array is a histogram, so wrap points in Cloud"
