@@ -14,6 +14,8 @@ CLASSES = ("ClassicImages", "GRFmoderate", "MicroscopyImages", "Shapes", "WhiteN
 def rows():
     yield from dotmark()
     yield from clouds()
+    yield from circles()
+    yield stars()
     yield from matrices()
     yield from auctions()
     yield from sparse_matrices()
@@ -71,6 +73,24 @@ def clouds(count=10_000, large=100_000):
     ends = Cloud(rng.normal(size=(large, 2))), Cloud(rng.random((large, 2)))
     megabytes, seconds = peak_memory(timed, *ends)
     yield Row(f"{large:,} points in 2-D", seconds, note=f"{megabytes:.0f} MB")
+
+
+def circles():
+    import ot
+
+    for count in 30, 30_000:
+        (a, b), cells = np.random.default_rng(9).dirichlet(np.ones(count), 2), np.arange(count)
+        ours = partial(simplex, a, b, space=Grid(count, 1 / count, periodic=True))
+        rival = partial(ot.wasserstein_circle, cells / count, cells / count, a, b, p=2)
+        yield compare(f"A circle of {count:,} cells", ours, {"POT": rival})
+
+
+def stars(side=1000, count=100):
+    images, rng = np.zeros((2, side, side)), np.random.default_rng(10)
+    for image in images:
+        image.flat[rng.choice(side**2, count)] = 1
+    seconds, _ = best_time(partial(simplex, *images))
+    return Row(f"{count} stars on {side}², with potentials for all cells", seconds)
 
 
 def unstructured(count):

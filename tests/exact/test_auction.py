@@ -34,6 +34,25 @@ def test_auctions_are_certified(seed):
     certify(result, a, b, costs)
 
 
+@pytest.mark.parametrize("most_columns", [0, 100])
+@pytest.mark.parametrize("count", [1, 2, 7, 64])
+def test_bids_alone_match_equal_masses(monkeypatch, most_columns, count):
+    monkeypatch.setattr(_auction, "MOST_COLUMNS", most_columns)
+    monkeypatch.setattr(_auction, "finish", None)
+    rng, ones = np.random.default_rng(count), np.ones(count)
+    costs = rng.random((count, count))
+    costs[(rng.random(costs.shape) < 0.3) & ~np.eye(count, dtype=bool)] = np.inf
+    certify(exact.auction(ones, ones, space=CostMatrix(costs)), ones, ones, costs)
+
+
+def test_two_rows_cannot_bid_for_thousands_of_columns_without_end():
+    rng = np.random.default_rng(4)
+    ends = Cloud(rng.random((2, 6))), Cloud(rng.random((8000, 6)), rng.random(8000) ** 20)
+    result = exact.auction(*ends)
+    assert result.cost == pytest.approx(exact.transport(*ends).cost, rel=1e-10)
+    assert result.convergence.iterations < 8000
+
+
 def test_images_and_clouds_agree_with_the_simplex():
     rng = np.random.default_rng(0)
     a, b = rng.integers(0, 255, (2, 14, 14))
@@ -71,5 +90,7 @@ def test_blocks_whose_masses_agree_only_up_to_rounding():
 def test_infeasible_and_oversized_problems_are_refused():
     with pytest.raises(InputError, match="nowhere to go"):
         exact.auction([3, 1], [2, 2], space=CostMatrix(sparse.eye_array(2)))
+    with pytest.raises(InputError, match="forbids"):
+        exact.auction([1, 1], [1, 1], space=CostMatrix([[1, 2], [np.inf, np.inf]]))
     with pytest.raises(InputError, match="limit"):
         exact.auction(np.ones((200, 200)), np.ones((200, 200)))

@@ -79,6 +79,52 @@ def test_grids_are_certified(grid, p):
     assert result.potentials[0].shape == grid.shape
 
 
+@pytest.mark.parametrize("masses", MASSES)
+@pytest.mark.parametrize("p", [1, 1.5, 2, 5])
+def test_circles_are_certified(masses, p):
+    rng = np.random.default_rng(5)
+    for count in 1, 2, 3, 8, 41, 200:
+        grid, (a, b) = Grid(count, 0.3, periodic=True), (MASSES[masses](rng, count) for _ in "ab")
+        costs = power_costs(grid.points, grid.points, p, [0.3 * count])
+        # With the peaks in one cell, the whole cost could be less than their masses' rounding.
+        apart = np.roll(b, a.argmax() - b.argmax() + 1)
+        for target in apart, a, np.roll(a, count // 2), np.roll(a, -1):
+            certify(exact.transport(a, target, space=grid, p=p), a, target, costs)
+
+
+@pytest.mark.parametrize("p", [1, 2, 3.5])
+def test_a_bump_crosses_the_seam_of_an_empty_circle_with_all_its_digits(p):
+    a = np.append(np.random.default_rng(6).random(20), np.zeros(29_980))
+    result = exact.transport(a, np.roll(a, -3), space=Grid(30_000, periodic=True), p=p)
+    b, (u, v) = np.roll(a, -3), result.potentials
+    assert result.cost == pytest.approx(3**p, rel=1e-12)
+    assert (a @ u + b @ v) / a.sum() == pytest.approx(3**p, rel=1e-10)
+
+
+def test_a_faint_floor_on_a_circle_costs_no_more_than_it_weighs():
+    a, b = np.full(500, 1e-60), np.zeros(500)
+    a[0] = b[1] = 1
+    assert exact.transport(a, b, space=Grid(500, periodic=True), p=8).cost == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    "grid", [Grid((30, 25), (0.3, 1)), Grid((9, 8, 7), periodic=(True, False, True))], ids=repr
+)
+def test_empty_cells_get_the_largest_feasible_potentials(grid):
+    rng = np.random.default_rng(7)
+    a, b = rng.random((2, grid.size)) < 0.02
+    periods = np.where(grid.periodic, np.multiply(grid.shape, grid.spacing), np.inf)
+    costs = power_costs(grid.points, grid.points, 2, periods)
+    u, v = exact.transport(a, b, space=grid).potentials
+    np.testing.assert_allclose(u, (costs - v)[:, b].min(axis=1), atol=1e-10)
+    np.testing.assert_allclose(v, (costs - u[:, None]).min(axis=0), atol=1e-10)
+
+
+def test_a_share_of_the_mass_needs_some_allowed_pair():
+    with pytest.raises(InputError, match="forbids every pair"):
+        exact.partial([1, 1], [1], 0.5, space=CostMatrix([[np.inf], [np.inf]]))
+
+
 @pytest.mark.usefixtures("either_path")
 @pytest.mark.parametrize("p", [1, 2, 3])
 def test_the_sphere_is_certified_with_antipodes(p):

@@ -72,19 +72,26 @@ def _reduce_columns(costs: np.ndarray, v: np.ndarray) -> None:
 
 
 @inlined
+def best_column(
+    costs: np.ndarray, row: int, v: np.ndarray, indices: np.ndarray
+) -> tuple[int, float]:
+    """Return a row's column of least cost - v, and by how much it beats the next."""
+    best, second, chosen = splat(costs, -np.inf), splat(costs, -np.inf), splat(costs, 0.0)
+    for at in range(0, len(v), width(costs)):
+        gain = load(v, at) - _row(costs, row, at)
+        chosen = where_above(gain, best, load(indices, at), chosen)
+        best, second = maximum(gain, best), maximum(minimum(gain, best), second)
+    top = largest(best)
+    winner = largest(where_above(top, best, 0.0, chosen))
+    return int(winner), top - largest(where_above(abs(chosen - winner), 0.0, best, second))
+
+
+@inlined
 def _bid(costs: np.ndarray, row: int, columns: _Columns, matching: _Matching) -> None:
     """Give a row its best column, at a v that makes it tie with the next. The loser bids on."""
     for _ in range(_BIDS_PER_ROW):
         matching.column_of[row] = -1
-        best, second, chosen = splat(costs, -np.inf), splat(costs, -np.inf), splat(costs, 0.0)
-        for at in range(0, len(columns.v), width(costs)):
-            gain = load(columns.v, at) - _row(costs, row, at)
-            chosen = where_above(gain, best, load(columns.indices, at), chosen)
-            best, second = maximum(gain, best), maximum(minimum(gain, best), second)
-        top = largest(best)
-        winner = largest(where_above(top, best, 0.0, chosen))
-        margin = top - largest(where_above(abs(chosen - winner), 0.0, best, second))
-        column = int(winner)
+        column, margin = best_column(costs, row, columns.v, columns.indices)
         is_free = columns.taken[column] == 0
         if not margin < np.inf or (margin == 0 and not is_free):
             return

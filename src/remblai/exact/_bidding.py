@@ -69,21 +69,25 @@ class Market(NamedTuple):
 
 @compiled
 def bid(market: Market, most_bids: int) -> int:
-    """Let rows bid for a fraction of a second, or while spare lots last. Return how many did."""
+    """Let rows bid for a fraction of a second, or while spare lots last. Return how many bids.
+
+    Each lot taken is a bid, as is a turn that finds none.
+    """
     rows, marks, bids, work = market.rows, market.marks, 0, 0
     while marks[WAITING] > 0 and marks[SPARE_LOT] != NONE and work < _MOST_WORK:
         if bids == most_bids:
             break
         row = rows.queue[marks[FRONT]]
         marks[FRONT], marks[WAITING] = (marks[FRONT] + 1) % len(rows.queue), marks[WAITING] - 1
-        paid = -np.inf
+        paid, earlier_bids = -np.inf, bids
         while True:
             value, entry, lot = _cheapest(market, row)
             work += 8
+            can_take = entry != NONE and marks[SPARE_LOT] != NONE and bids < most_bids
             if not value <= rows.best.values[row, -1]:
                 work += _relist(market, row)
-            elif rows.lacking[row] > 0 and entry != NONE and marks[SPARE_LOT] != NONE:
-                paid = value
+            elif rows.lacking[row] > 0 and can_take:
+                paid, bids = value, bids + 1
                 _take(market, row, entry, lot)
             else:
                 break
@@ -92,7 +96,7 @@ def bid(market: Market, most_bids: int) -> int:
         )
         if rows.lacking[row] > 0:
             _enqueue(market, row)
-        bids += 1
+        bids = max(bids, earlier_bids + 1)
     return bids
 
 

@@ -1,5 +1,6 @@
 """Column generation for several marginals, which is no network problem and so needs HiGHS."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from remblai.exact._tuples import TupleCosts
 
 _TOLERANCE = 1e-10  # HiGHS's tightest, with the costs and the masses scaled to about one.
 _ENTRIES_PER_BLOCK = 2**18
+_FEW_TUPLES = 1000  # All of them at once take less time than a few rounds.
 _COLUMNS_PER_ROW = 8  # Past this, the dearest columns are dropped.
 
 
@@ -30,7 +32,9 @@ def generate(costs: TupleCosts, marginals: Sequence[np.ndarray]) -> Optimum:
     """Return the cheapest joint plan with the given marginals, each of unit mass."""
     tuples, masses = _north_west_corner(marginals)
     program = _Program(marginals, unit=float(masses @ np.abs(costs.of(tuples))) or 1.0)
-    rounds, last = 0, len(marginals) - 1
+    rounds, last, sizes = 0, len(marginals) - 1, [len(masses) for masses in marginals]
+    if math.prod(sizes) <= _FEW_TUPLES:
+        tuples = np.indices(sizes).reshape(len(sizes), -1).T
     with progress("Multi-marginal transport") as report:
         while len(tuples):
             program.add(tuples, costs.of(tuples))

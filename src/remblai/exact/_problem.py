@@ -7,13 +7,14 @@ import numpy as np
 
 from remblai._core.errors import InputError
 from remblai._numerics.totals import equalise
+from remblai.exact._envelopes import least_costs
 from remblai.exact._matrices import Dense, Sparse
 from remblai.exact._metric import metric_on
 from remblai.exact._points import Points
 from remblai.exact._pricing import Pairs, cheapest
 from remblai.results import Convergence, SparsePlan, Transport
 from remblai.spaces.cost_matrix import CostMatrix
-from remblai.spaces.grid import Grid
+from remblai.spaces.grid import Grid, lattice
 from remblai.spaces.mesh import Mesh
 from remblai.spaces.precision import is_single
 from remblai.spaces.resolve import Measure, ends
@@ -68,13 +69,14 @@ def _ground(source: Any, target: Any, p: float) -> tuple[Points | Dense | Sparse
     if isinstance(source, CostMatrix):
         costs = source.costs.astype(np.float64, copy=False)
         if source.is_sparse:
-            return Sparse(costs, float(costs.data.min())), 1.0
-        return Dense(costs, float(costs.min())), 1.0
+            return Sparse(costs, _least(costs.data)), 1.0
+        return Dense(costs, _least(costs)), 1.0
 
     if isinstance(source, Grid) and isinstance(target, Grid):  # Counted in cells, ties are exact.
         length = max(source.spacing)
-        steps = np.divide(source.spacing, length)
-        x, y = (_cells(grid.shape) * steps for grid in (source, target))
+        steps = [spacing / length for spacing in source.spacing]
+        x = lattice(source.shape, steps)
+        y = x if source.shape == target.shape else lattice(target.shape, steps)
     else:  # A power of two, which rounds nothing, keeps the costs from overflowing.
         x, y = np.asarray(source.points, np.float64), np.asarray(target.points, np.float64)
         length = 1.0 if isinstance(source, Sphere) else _power_of_two(x, y)
@@ -91,8 +93,10 @@ def _ground(source: Any, target: Any, p: float) -> tuple[Points | Dense | Sparse
     return ground, length**p
 
 
-def _cells(shape: tuple[int, ...]) -> np.ndarray:
-    return np.ascontiguousarray(np.indices(shape, np.float64).reshape(len(shape), -1).T)
+def _least(costs: np.ndarray) -> float:
+    if (least := float(costs.min())) == math.inf:
+        raise InputError("costs forbids every pair; allow some")
+    return least
 
 
 def _power_of_two(x: np.ndarray, y: np.ndarray) -> float:
@@ -101,16 +105,35 @@ def _power_of_two(x: np.ndarray, y: np.ndarray) -> float:
     return 1.0 if abs(exponent) < 32 else math.ldexp(0.5, exponent)
 
 
+def whole_units(supply: np.ndarray, demand: np.ndarray) -> Pairs:
+    """Count masses of one total in under 2⁶⁰ units, and at least one for any that is not zero.
+
+    Counts stay exact, and the heaviest cell takes any rounding.
+    """
+    exponent = 60 - math.frexp(supply.sum())[1]
+    supply, demand = (
+        np.maximum(np.rint(np.ldexp(end, exponent)), end > 0).astype(np.int64)
+        for end in (supply, demand)
+    )
+    supply[supply.argmax()] += demand.sum() - supply.sum()
+    return supply, demand
+
+
 def with_empty_cells(problem: Problem, kept: Pairs, potentials: Pairs, pairs: Pairs) -> Pairs:
     """Return potentials for all cells, from those of the `kept` ones that trade in `pairs`.
 
     An empty cell gets the largest potential that keeps u + v ≤ cost.
     """
     u, v = np.empty(len(problem.supply)), np.empty(len(problem.demand))
+    if len(kept[0]) + len(kept[1]) == len(u) + len(v):
+        u[kept[0]], v[kept[1]] = potentials
+        return u, v
     u[:] = v[:] = -np.inf
     u[kept[0]], v[kept[1]] = potentials
-    if min(u.min(), v.min()) > -np.inf:
-        return u, v
+    grid = problem.source.space
+    if problem.p == 2 and isinstance(grid, Grid) and grid == problem.target.space:
+        u = np.where(u > -np.inf, u, least_costs(grid, v))
+        return u, np.where(v > -np.inf, v, least_costs(grid, u))
     of_columns, of_rows = np.full(len(v), -1), np.full(len(u), -1)
     of_columns[pairs[1]], of_rows[pairs[0]] = pairs
     for side, own, other, partners in (0, u, v, of_columns), (1, v, u, of_rows):

@@ -7,7 +7,7 @@ from typing import Any, cast
 from remblai._core import checks
 from remblai._core.errors import ConvergenceError, InputError
 from remblai._core.progress import progress
-from remblai.exact import _rounds, _small, _starts
+from remblai.exact import _circle, _rounds, _small, _starts
 from remblai.exact._ground import Spared
 from remblai.exact._problem import Problem, checked_ends, pose, result, with_empty_cells
 from remblai.results import Transport
@@ -55,11 +55,14 @@ def transport(
         _starts.check(start, (first.masses.size, second.masses.size))
     if max_iter is not None:
         return _solve(pose(first, second, p), 1.0, start, checks.whole_number(max_iter, "max_iter"))
-    if getattr(first.space, "ndim", None) == 1 and not any(getattr(space, "periodic", ())):
+    is_line = getattr(first.space, "ndim", None) == 1
+    if is_line and not any(getattr(space, "periodic", ())):
         from remblai import line
 
         return line.transport(source, target, space=cast(Any, space), p=p)
-    return _solve(pose(first, second, p), 1.0, start, None)
+    problem = pose(first, second, p)
+    found = _circle.solve(problem) if is_line and first.space == second.space else None
+    return found or _solve(problem, 1.0, start, None)
 
 
 def partial(

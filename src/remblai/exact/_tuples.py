@@ -37,7 +37,8 @@ class Table:
         return self.costs[tuple(tuples.T)]
 
     def along(self, tuples: np.ndarray, axis: int) -> np.ndarray:
-        return np.moveaxis(self.costs, axis, -1)[tuple(np.delete(tuples, axis, axis=1).T)]
+        others = [other for other in range(self.costs.ndim) if other != axis]
+        return self.costs.transpose(*others, axis)[tuple(tuples.T[others])]
 
     def prefixes(self, potentials: Sequence[np.ndarray]) -> np.ndarray:
         return np.indices((*self.costs.shape[:-1], 1)).reshape(self.costs.ndim, -1).T
