@@ -31,12 +31,20 @@ def test_masses_count_as_repeated_points():
     assert sliced.distance(Cloud(x, counts), y) == pytest.approx(repeated, rel=1e-12)
 
 
-def test_it_agrees_with_pot_on_the_same_directions():
+@pytest.mark.parametrize(("ndim", "dtype"), [(3, float), (300, float), (300, np.float32)])
+def test_it_agrees_with_pot_on_the_same_directions(ndim, dtype):
     ot = pytest.importorskip("ot")
-    x, y, masses = cloud(70, 3, 0), cloud(90, 3, 1), np.arange(70) / 2415
-    directions = _directions.spread(100, 3, np.random.default_rng(0))
-    theirs = ot.sliced_wasserstein_distance(x, y, masses, projections=directions.T)
-    assert sliced.distance(Cloud(x, masses), Cloud(y)) == pytest.approx(theirs, rel=1e-9)
+    x, y = (1e6 + cloud(size, ndim, size).astype(dtype) for size in (70, 290))
+    masses, directions = (
+        np.arange(70) / 2415,
+        _directions.spread(100, ndim, np.random.default_rng(0)),
+    )
+    theirs = ot.sliced_wasserstein_distance(
+        x.astype(float), y.astype(float), masses, projections=directions.T
+    )
+    ours = sliced.distance(Cloud(x, masses), Cloud(y))
+    assert ours.dtype == dtype
+    assert ours == pytest.approx(theirs, rel=1e-9 if dtype is float else 1e-6)
 
 
 def test_spread_directions_beat_random_ones_in_space():

@@ -44,15 +44,14 @@ def _spiral(count: int) -> np.ndarray:
 
 def frames(count: int, ndim: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
     """Yield `count` directions as sets of orthonormal rows, each far from those just before it."""
-    start = rng.random(3)
+    start, turns = rng.random(3), np.arange(-(-count // ndim))
+    if ndim == 2:  # A quarter turn gives the same two lines.
+        whole = _plane_rotations(np.pi / 2 * (start[0] + turns * _GOLDEN))
+    elif ndim == 3:
+        whole = _space_rotations((start + turns[:, None] * _CUBE_STEPS) % 1)
     for index, done in enumerate(range(0, count, ndim)):
         size = min(ndim, count - done)
-        if ndim == 2:  # A quarter turn gives the same two lines.
-            yield _plane_rotations(np.pi / 2 * (start[0] + index * _GOLDEN))[:size]
-        elif ndim == 3:
-            yield _space_rotations((start + index * _CUBE_STEPS) % 1)[:size]
-        else:
-            yield _random_frame(size, ndim, rng)
+        yield whole[index, :size] if ndim in (2, 3) else _random_frame(size, ndim, rng)
 
 
 def rotations(count: int, ndim: int, rng: np.random.Generator) -> np.ndarray:

@@ -9,7 +9,7 @@ from remblai._core.errors import InputError
 from remblai._core.threads import parallel_map, serial_blas
 from remblai.line import sweeps
 from remblai.sliced import _directions, _inputs, _slices
-from remblai.sliced._slices import Slices
+from remblai.sliced._slices import Points, Slices
 from remblai.spaces.resolve import Space
 
 
@@ -52,18 +52,25 @@ def distance(
     if (p := checks.positive(p, "p")) < 1 or (partial and p != 2):
         raise InputError(f"p must be at least 1, and 2 with partial=True, not {p:g}")
     count = checks.whole_number(n_directions, "n_directions")
-    (first, second), units = _inputs.working_points(clouds)
+    with serial_blas():
+        directions = _directions.spread(count, clouds[0].ndim, np.random.default_rng(rng))
+        dtype = np.result_type(*(cloud.points for cloud in clouds))
+        if clouds[0].ndim > 2 * count:  # The projections are much less to copy than the points.
+            clouds, directions = _inputs.projected(clouds, directions.astype(dtype)), np.eye(count)
+        (first, second), units = _inputs.working_points(clouds)
+        mean = _mean_cost(first, second, directions, p, partial)
+    return dtype.type(units.length * mean ** (1 / p))
 
+
+def _mean_cost(
+    first: Points, second: Points, directions: np.ndarray, p: float, partial: bool
+) -> float:
     def block_cost(block: slice) -> float:
         x, y = (_slices.project(points, directions[block]) for points in (first, second))
         return _cost(x, Slices(_slices.matched(x.positions, y)) if partial else y, p)
 
-    with serial_blas():
-        directions = _directions.spread(count, clouds[0].ndim, np.random.default_rng(rng))
-        larger = max(first, second, key=lambda points: points.size)
-        costs = parallel_map(block_cost, _slices.blocks(len(directions), larger))
-    dtype = np.result_type(*(cloud.points for cloud in clouds))
-    return dtype.type(units.length * (sum(costs) / len(directions)) ** (1 / p))
+    blocks = _slices.blocks(len(directions), first if first.size > second.size else second)
+    return sum(parallel_map(block_cost, blocks)) / len(directions)
 
 
 def _cost(x: Slices, y: Slices, p: float) -> float:

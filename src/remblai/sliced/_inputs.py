@@ -7,6 +7,7 @@ import numpy as np
 
 from remblai._core import checks
 from remblai._core.errors import InputError
+from remblai._core.threads import parallel_map, spans
 from remblai.sliced._slices import Points
 from remblai.spaces.cloud import Cloud
 from remblai.spaces.grid import Grid
@@ -14,6 +15,7 @@ from remblai.spaces.resolve import Measure, ends
 
 _MOST_POINTS = 50_000_000
 _FEW_AXES = 32
+_POINTS_PER_TASK = 256
 
 
 class Units(NamedTuple):
@@ -58,6 +60,20 @@ def as_cloud(measure: Measure, name: str) -> Cloud:
         return space if measure.masses is space.masses else Cloud(space.points, masses)
     filled = masses > 0
     return Cloud(space.points[filled].astype(masses.dtype), masses[filled])
+
+
+def projected(clouds: tuple[Cloud, Cloud], directions: np.ndarray) -> tuple[Cloud, Cloud]:
+    """Return the clouds with a coordinate for each direction, measured from one of their points."""
+    origin = clouds[0].points[0].astype(directions.dtype)
+
+    def project(cloud: Cloud) -> Cloud:
+        parts = parallel_map(
+            lambda span: (cloud.points[span] - origin) @ directions.T,
+            spans(cloud.size, _POINTS_PER_TASK),
+        )
+        return Cloud(np.concatenate(parts), cloud.masses)
+
+    return project(clouds[0]), project(clouds[1])
 
 
 def working_points(clouds: Sequence[Cloud]) -> tuple[list[Points], Units]:

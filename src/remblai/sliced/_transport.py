@@ -5,7 +5,7 @@ matches the SPOT of Bonneel and Coeurjolly (2019). A move along one direction le
 perpendicular ones as they were, so the slices of an orthonormal frame are solved at once.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial as bind
 from itertools import chain, pairwise
 from operator import call
@@ -22,6 +22,7 @@ from remblai.spaces.cloud import Cloud
 from remblai.spaces.resolve import Space
 
 _FRAMES = 50
+_FEW_POINTS = 2**11  # Their slices take less time to solve than to share between threads.
 
 
 def transport(
@@ -84,21 +85,40 @@ def advect(
     A set is one or more orthonormal frames, stacked. Averaging over several makes straighter paths.
     """
     ndim, done = len(moving.coordinates), 0
-    nothing = np.empty((0, ndim))
-    goals: list[Slices] = []
+    solved: Iterator[tuple[np.ndarray, np.ndarray]]
+    if moving.size + target.size <= _FEW_POINTS:
+        solved = (
+            (frame, _shifts(moving, frame, _slices.project(target, frame), partial))
+            for frame in frames
+        )
+    else:
+        solved = _solved_on_threads(moving, target, frames, partial)
+    for frame, shifts in solved:
+        steps = frame.T if len(frame) <= ndim else frame.T * (ndim / len(frame))
+        np.add(moving.coordinates, steps @ shifts, out=moving.coordinates)
+        report(done := done + len(frame))
 
-    def solve(directions: np.ndarray, goal: Slices) -> np.ndarray:
-        return _slices.shifts(directions @ moving.coordinates, moving.masses, goal, partial)
+
+def _shifts(moving: Points, directions: np.ndarray, goal: Slices, partial: bool) -> np.ndarray:
+    return _slices.shifts(directions @ moving.coordinates, moving.masses, goal, partial)
+
+
+def _solved_on_threads(
+    moving: Points, target: Points, frames: Iterable[np.ndarray], partial: bool
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield each frame with the shifts along it, from where the points are by then."""
+    nothing = np.empty((0, len(moving.coordinates)))
+    goals: list[Slices] = []
 
     def cut(frame: np.ndarray) -> list[np.ndarray]:
         return [frame[block] for block in _slices.blocks(len(frame), target)]
 
     for frame, following in pairwise(chain([nothing], frames, [nothing])):
         # Sorting the target for the following frame fills the threads that this one leaves idle.
-        tasks: list[Any] = [bind(solve, *task) for task in zip(cut(frame), goals, strict=True)]
+        pairs = zip(cut(frame), goals, strict=True)
+        tasks: list[Any] = [bind(_shifts, moving, *pair, partial) for pair in pairs]
         tasks += [bind(_slices.project, target, directions) for directions in cut(following)]
         results = parallel_map(call, tasks)
         shifts, goals = results[: len(goals)], results[len(goals) :]
         if shifts:
-            moving.coordinates[:] += (frame.T * min(1, ndim / len(frame))) @ np.concatenate(shifts)
-            report(done := done + len(frame))
+            yield frame, np.concatenate(shifts)
