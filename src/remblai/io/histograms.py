@@ -133,8 +133,11 @@ def assemble(files: _Files, ndim: int, fill: float | None) -> Histograms:
     shape = common_shape(files, checks.whole_number(ndim, "ndim"))
     stacks = [contents.values.reshape(-1, *shape) for _, contents in files]
     masses = np.concatenate(stacks, dtype=np.float64)
-    clipped = [clean(*named, fill) for named in zip(masses, _names(files, shape), strict=True)]
-    return described(files, masses, float(np.mean(clipped)))
+    rows, names = masses.reshape(len(masses), -1), _names(files, shape)
+    peaks = rows.max(axis=1)
+    is_clean = (rows.min(axis=1) >= 0) & (peaks > 0) & (peaks < np.inf)
+    clipped = sum(clean(masses[at], names[at], fill) for at in np.flatnonzero(~is_clean))
+    return described(files, masses, clipped / len(masses))
 
 
 def _names(files: _Files, shape: tuple[int, ...]) -> tuple[str, ...]:
