@@ -26,7 +26,9 @@ class Room(NamedTuple):
     @classmethod
     def page(cls, width: float, height: float) -> Self:
         """Return the whole of a new figure."""
-        return cls(Figure(figsize=(width, height), dpi=DPI, layout="none"), 0, 0, width, height)
+        figure = Figure(figsize=(width, height), dpi=DPI)
+        figure.set_layout_engine("none")
+        return cls(figure, 0, 0, width, height)
 
     def rows(self, *shares: float) -> list[Self]:
         """Cut the room from the top down, in proportion to `shares`."""
@@ -73,8 +75,11 @@ class Room(NamedTuple):
 def add_bar(axes: Axes, colors: ScalarMappable, label: str = "") -> None:
     """Put a colour bar right beside a panel, whatever shape its picture gives it."""
     figure: Any = axes.figure
-    height = 0.85 * axes.get_position(original=True).height * figure.get_figheight()
-    inches = figure.dpi_scale_trans + ScaledTranslation(1, 0.5, axes.transAxes)
+    height = min(0.85 * axes.get_position(original=True).height * figure.get_figheight(), 1.9)
+    panel: Any = axes.transAxes
+    inches = figure.dpi_scale_trans + ScaledTranslation(1, 0.5, panel)
     bar = axes.inset_axes((0.1, -height / 2, 0.11, height), transform=inches)
     figure.colorbar(colors, cax=bar, ticks=MaxNLocator(5, steps=[1, 2, 5, 10]), label=label)
     bar.tick_params(labelsize="small")
+    bar.yaxis.set_offset_position("left")
+    bar.yaxis.offsetText.set_fontsize("small")
