@@ -7,6 +7,7 @@ import numpy as np
 from typer import Argument, Option
 
 import remblai
+from remblai._core import checks
 from remblai._core.errors import InputError
 from remblai.cli import files, measures, options, reports
 from remblai.io import formats, images
@@ -33,12 +34,12 @@ def stipple(
     from remblai.io.photos import is_photo
 
     files.check_output(output, [".svg", ".png", ".csv"], [photo])
-    light = ink == "light"
+    light, size = ink == "light", checks.positive(size, "--size")
     image = _picture(photo) if is_photo(photo) else _shaded_density(photo, light, fill)
     if width is not None:
         remblai.apps.stipple.drawn_shape(image.shape, width)
 
-    drawing = remblai.apps.stipple.dots(image, dots, light=light, size=size, rng=seed)
+    drawing = remblai.apps.stipple.dots(image, dots, light=light, radius_scale=size, rng=seed)
     if formats.has_suffix(output, [".svg"]):
         remblai.io.write_dots(output, drawing.points, drawing.radius, drawing.shape, drawing.light)
     elif formats.has_suffix(output, [".png"]):
