@@ -89,8 +89,7 @@ def barycenter(
         )
     measures, weights = _stacked(measures), _stacked(weights)
     stack = checks.mass_stack(measures, "measures")
-    if stack.size > _MOST_VALUES:
-        raise InputError(f"measures hold {stack.size:,} values, over the limit of {_MOST_VALUES:,}")
+    check_size(stack.size, "measures")
     space, shape = _space_and_shape(space, stack.shape[1:])
     shares = checks.mixture_weights(weights, len(stack))
     working, answer = _tensors.models([measures if is_foreign(measures) else stack], weights, space)
@@ -126,6 +125,12 @@ def barycenter(
     result = Barycenter(masses, Convergence(worst.converged, n_steps, worst.error))
     require(result.convergence, result, space)
     return result
+
+
+def check_size(n_values: int, name: str) -> None:
+    """Refuse more values than one barycenter may mix."""
+    if n_values > _MOST_VALUES:
+        raise InputError(f"{name} hold {n_values:,} values, over the limit of {_MOST_VALUES:,}")
 
 
 def _stacked(values: Any) -> Any:

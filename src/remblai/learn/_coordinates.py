@@ -9,7 +9,7 @@ from remblai._core import checks
 from remblai._core.arrays import Array, is_foreign, namespace
 from remblai._core.progress import progress
 from remblai._core.threads import serial_blas
-from remblai.entropic._barycenter import barycenter
+from remblai.entropic._barycenter import barycenter, check_size
 from remblai.entropic._kernels import default_blur
 from remblai.entropic._loop import checked_recipe
 from remblai.learn._converged import fit_weights
@@ -140,6 +140,7 @@ class Basis:
     ) -> None:
         self.unit, self._reach, self._n_steps = reach is None, reach, n_steps
         checked = Histograms(atoms, "atoms", unit=self.unit)
+        check_size(len(checked) * checked.n_cells, "atoms")
         self.atoms, self.shape, self.dtype = checked[:], checked.shape, checked.dtype
         self.space = fixed_space(space, self.shape, "each atom")
         self.blur = default_blur(self.space) if blur is None else checks.positive(blur, "blur")
