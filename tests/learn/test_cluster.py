@@ -60,7 +60,7 @@ def test_a_cluster_gives_the_model_of_one_machine(client, expected, kind, tmp_pa
 
 
 def test_single_precision_and_a_rehearsal_are_those_of_one_machine(client, monkeypatch):
-    monkeypatch.setattr("remblai.learn._problem._WORTH_HASTE", 0)
+    monkeypatch.setattr("remblai.learn._problem._LEAST_ROUGH", 0)
     monkeypatch.setattr("remblai.learn._fit._CHEAP", 0)
     monkeypatch.setattr("remblai.learn._fit._REHEARSAL", 5)
     data = np.stack([blob((32, 32), (16, x), 3) for x in np.linspace(14, 17, 24)])

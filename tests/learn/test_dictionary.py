@@ -54,7 +54,7 @@ def test_every_loss_explains_a_moving_blob(loss):
 def test_single_precision_gives_way_to_double_once_it_cannot_descend(monkeypatch):
     options = {"n_components": 1, "n_steps": 4, "max_iter": 80, "tol": 0}
     exact, errors = WassersteinDictionary(**options).fit(IMAGES), []
-    monkeypatch.setattr("remblai.learn._problem._WORTH_HASTE", 0)
+    monkeypatch.setattr("remblai.learn._problem._LEAST_ROUGH", 0)
     model = WassersteinDictionary(callback=lambda best: errors.append(best.error), **options)
     assert model.fit(IMAGES).reconstruction_err_ == pytest.approx(exact.reconstruction_err_, 1e-6)
     assert errors[-1] == pytest.approx(model.reconstruction_err_, rel=1e-12)

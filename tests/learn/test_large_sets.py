@@ -80,9 +80,9 @@ def test_lazy_arrays_are_streamed_to_the_same_model(monkeypatch):
     assert_array_equal(
         WassersteinDictionary(max_iter=2, n_steps=3).fit(lazy).components_, expected.components_
     )
-    lazy.longest = 0
-    assert_allclose(expected.transform(lazy), expected.weights_, atol=1e-6)
-    assert lazy.longest < len(NOISY) / 3
+    lazy = Lazy(np.tile(NOISY, (3, 1, 1)))
+    assert_allclose(expected.transform(lazy), np.tile(expected.weights_, (3, 1)), atol=1e-6)
+    assert lazy.longest < lazy.shape[0] / 3
 
 
 def test_a_memory_map_is_never_read_whole(tmp_path, monkeypatch):

@@ -56,7 +56,7 @@ def test_ctrl_c_leaves_the_best_model_so_far_with_its_true_error(tmp_path):
 def test_a_resumed_fit_ends_where_an_unbroken_one_does(
     after, options, least_work, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("remblai.learn._problem._WORTH_HASTE", least_work)
+    monkeypatch.setattr("remblai.learn._problem._LEAST_ROUGH", least_work)
     callback, unbroken = interrupter(0)
     expected = WassersteinDictionary(callback=callback, **QUICK, **options).fit(DATA)
     model, _ = interrupted(after, checkpoint=tmp_path / "fit.npz", **options)

@@ -18,9 +18,8 @@ from remblai._core.arrays import Array
 from remblai._core.errors import InputError
 from remblai._core.extras import import_extra
 from remblai._core.threads import serial_blas
-from remblai.learn._devices import placed
 from remblai.learn._histograms import Histograms, is_lazy, split_mask
-from remblai.learn._mixer import Gradients, Mixer, Sweep, batch_length
+from remblai.learn._mixer import Gradients, Sweep, batch_length
 from remblai.learn._problem import Found, Problem, Setup
 from remblai.spaces.grid import Grid
 
@@ -203,17 +202,9 @@ class ClusterProblem(Problem):
         """Return ``task(shard, *arguments)`` for the problem of each shard of the data."""
         return self._gather(task, lambda _: arguments)
 
-    def gradients(
-        self,
-        atoms: Array,
-        weights: Array,
-        rows: np.ndarray | None = None,
-        mixer: Mixer | None = None,
-    ) -> Gradients:
+    def gradients(self, atoms: Array, weights: Array, rows: np.ndarray | None = None) -> Gradients:
         """Return the loss of every row, with the gradients."""
         assert rows is None
-        assert mixer is None
-        atoms, weights = placed(atoms, self.setup.model), placed(weights, self.setup.model)
         potentials, finish = self.setup.mixer.prepare(atoms)
         sweeps = self._gather(_sweep, lambda span: (potentials, atoms, weights[span], span.start))
         losses, parts, d_weights = zip(*sweeps, strict=True)

@@ -30,7 +30,7 @@ _ROWS_PER_ATOM, _REHEARSAL, _AFTER_REHEARSAL = 4, 300, 18
 _WARM_ROUND, _WARM_GAIN = 8, 0.05
 """Evaluations of a short loop between two checks, and the share of the error they must remove."""
 _MOST_MISSES = 4
-"""So many failed steps in a row are the sign that float32's rounding hides the way down."""
+"""So many failed steps in a row are the sign that a rough loop's rounding hides the way down."""
 _new_search = partial(Lbfgs, memory=12, max_step=2.0)
 
 
@@ -40,7 +40,7 @@ class Descent:
     Once the atoms explain nearly all of the data's spread, a few data determine them, and one
     iteration is a rehearsal on those alone.
 
-    Evaluations are in float32, where that pays, for as long as it can tell a good step from a bad.
+    Evaluations are rough, where that pays, for as long as they can tell a good step from a bad.
 
     With `warm_steps`, an iteration is a round of evaluations of a loop that short, started where
     the whole loop ended. The whole loop judges each round, and takes over once one gains little.
@@ -58,7 +58,7 @@ class Descent:
             sample**setup.loss.power * (len(problem.data) / len(rows)), setup.model
         )
         self._spread, self._mean_cell = setup.spread(sample), float(sample.mean())
-        self._hasty, self._misses = problem.hastened(n_atoms), 0
+        self._rough, self._misses = problem.roughened(n_atoms), 0
         self._warm_steps, self._offsets = warm_steps, None
         self._rehearsal = 0  # Then its iteration, or −1 if it failed.
         cost = len(problem.data) * n_atoms * problem.data.n_cells * setup.recipe.n_steps
@@ -110,10 +110,10 @@ class Descent:
 
     def _descend(self) -> None:
         """Evaluate the search's trial by the whole loop."""
-        if self._misses >= _MOST_MISSES or self._hasty is self.problem:
+        if self._misses >= _MOST_MISSES or self._rough is self.problem:
             self._evaluate(self.problem.gradients)
             return
-        self._misses = 0 if self._evaluate(self._hasty.gradients)[0] else self._misses + 1
+        self._misses = 0 if self._evaluate(self._rough.gradients)[0] else self._misses + 1
         if self._misses == _MOST_MISSES:
             self.search.restart(self.search.point)
             self._evaluate(self.problem.gradients)
@@ -124,7 +124,7 @@ class Descent:
         atoms, to_logs = atoms_from_logs(logs, self.problem.data.unit)
         weights, to_roots = weights_from_roots(roots)
         found = gradients(atoms, weights)
-        error = self._xp.sum(found.losses, keepdims=True, dtype=logs.dtype)
+        error = self._xp.sum(found.losses, keepdims=True)
         return self.search.tell(
             error,
             self._joined(to_logs(found.atoms), to_roots(found.weights)),
@@ -178,7 +178,7 @@ class Descent:
             self.search, self._rehearsal = before, -1
 
     def _warm_round(self, n_steps: int) -> None:
-        mixer, before = self._hasty.setup.mixer, self.search.point
+        mixer, before = self._rough.setup.mixer, self.search.point
         if self._offsets is None:
             error = self._run_whole_loop()
             if not self.errors:
@@ -186,7 +186,7 @@ class Descent:
                 return
         short = replace(mixer, recipe=mixer.recipe._replace(n_steps=n_steps), offsets=self._offsets)
         for _ in range(_WARM_ROUND):
-            self._evaluate(partial(self._hasty.gradients, mixer=short))
+            self._evaluate(partial(short.differentiate, judge=self.problem.judge()))
         error = self._run_whole_loop()
         if not error < self.errors[-1] * (1 - _WARM_GAIN):
             self._warm_steps, self._offsets = None, None
@@ -195,12 +195,11 @@ class Descent:
 
     def _run_whole_loop(self) -> float:
         """Return the true error, and keep the offsets at which the loops ended."""
-        setup, self._offsets = self._hasty.setup, None
-        atoms, weights = (placed(part, setup.model) for part in self._model())
+        (atoms, weights), self._offsets = self._model(), None
         shape = weights.shape[0], self.n_atoms + 1, atoms.shape[1]
         self._offsets = self._xp.zeros(shape, dtype=atoms.dtype, device=atoms.device)
-        mixer = replace(setup.mixer, offsets=self._offsets)
-        return float(self._hasty.losses(atoms, weights, mixer).sum())
+        mixer = replace(self._rough.setup.mixer, offsets=self._offsets)
+        return float(self._rough.losses(atoms, weights, mixer).sum())
 
     def default_budget(self) -> int:
         """Return a number of iterations: more if they are cheap, fewer after a good rehearsal."""

@@ -55,7 +55,7 @@ def begin(atoms: Array, n_steps: int = 0) -> Online:
 def advance(old: Online, batch: Problem) -> tuple[Online, np.ndarray, float]:
     """Learn from a batch. Return the new state, and the batch's weights and mean loss."""
     xp, (atoms, to_logs) = namespace(old.logs), atoms_from_logs(old.logs, batch.data.unit)
-    search, gradient = _rough_weights(batch, placed(atoms, batch.setup.model))
+    search, gradient = _rough_weights(batch, atoms)
     error, count = float(search.value.mean()), old.n_steps + 1
 
     gradient = to_logs(gradient) / len(batch.data)
@@ -113,7 +113,7 @@ class Batches:
     def __init__(self, problem: Problem, n_atoms: int, batch_size: int, seed: list[int]) -> None:
         self.problem, self._seed = problem, seed
         self._per_epoch = -(-len(problem.data) // batch_size)
-        self._setup = problem.setup.hastened(min(batch_size, len(problem.data)), n_atoms)
+        self._setup = problem.setup.roughened(min(batch_size, len(problem.data)), n_atoms)
         self._batches = _shuffled(problem.data, self._per_epoch, seed, 0)
         self.errors: list[float] = []
         self.rows, self.weights = np.empty(0, int), np.empty((0, n_atoms))

@@ -20,7 +20,7 @@ from remblai.spaces.grid import Grid
 
 Found = TypeVar("Found")
 
-_WORTH_HASTE = 2**18
+_LEAST_ROUGH = 2**18
 """The cell updates of an evaluation whose arithmetic outweighs its calls."""
 
 
@@ -36,17 +36,13 @@ class Setup:
     def __reduce__(self) -> tuple[Any, ...]:
         return Setup, (self.space, self.blur, self.recipe, self._loss_name, self.model)
 
-    def hastened(self, n_rows: int, n_atoms: int) -> "Setup":
-        """Return this setup in float32 where that is twice as fast and good enough to descend by.
-
-        Unit masses and their differences are safe in float32; logs of faint cells are not.
-        """
-        safe = self.recipe.damping == 1 and self._loss_name in ("quadratic", "l1")
-        compiled = self.model is HOST and isinstance(self.space, Grid)
-        work = n_rows * n_atoms * self.space.size * self.recipe.n_steps
-        if not (safe and compiled and work >= _WORTH_HASTE):
+    def roughened(self, n_rows: int, n_atoms: int) -> "Setup":
+        """Return this setup with a `rough` loop, if that is faster for so many rows and atoms."""
+        compiled = self.model is HOST and isinstance(self.space, Grid) and self.recipe.is_linear
+        if not compiled or n_rows * n_atoms * self.space.size * self.recipe.n_steps < _LEAST_ROUGH:
             return self
-        return Setup(self.space, self.blur, self.recipe, self._loss_name, np.empty(0, np.float32))
+        recipe = self.recipe._replace(rough=True)
+        return Setup(self.space, self.blur, recipe, self._loss_name, self.model)
 
     @cached_property
     def mixer(self) -> Mixer:
@@ -85,9 +81,9 @@ class Problem:
         """Return the problem of a few rows, in this process's memory."""
         return Problem(self.data.subset(rows), self.setup)
 
-    def hastened(self, n_atoms: int) -> "Problem":
-        """Return this problem under its `Setup.hastened`."""
-        setup = self.setup.hastened(len(self.data), n_atoms)
+    def roughened(self, n_atoms: int) -> "Problem":
+        """Return this problem under its `Setup.roughened`."""
+        setup = self.setup.roughened(len(self.data), n_atoms)
         return self if setup is self.setup else type(self)(self.data, setup)
 
     def by_shards(self, task: Callable[..., Found], *arguments: Any) -> list[Found]:
@@ -112,13 +108,6 @@ class Problem:
         (mixer or self.setup.mixer).visit(atoms, weights, score)
         return host(losses)
 
-    def gradients(
-        self,
-        atoms: Array,
-        weights: Array,
-        rows: np.ndarray | None = None,
-        mixer: Mixer | None = None,
-    ) -> Gradients:
+    def gradients(self, atoms: Array, weights: Array, rows: np.ndarray | None = None) -> Gradients:
         """Return the loss of each of the given rows, by default all, with the gradients."""
-        atoms, weights = placed(atoms, self.setup.model), placed(weights, self.setup.model)
-        return (mixer or self.setup.mixer).differentiate(atoms, weights, self.judge(rows))
+        return self.setup.mixer.differentiate(atoms, placed(weights, atoms), self.judge(rows))
