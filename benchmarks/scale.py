@@ -4,6 +4,7 @@ import time
 from contextlib import suppress
 
 import numpy as np
+from scipy import ndimage
 
 from benchmarks.harness import Row, isolated, peak_memory
 from benchmarks.learning import read
@@ -11,11 +12,7 @@ from remblai.learn import WassersteinDictionary
 
 MNIST, HEART = "histograms/mnist_600.npz", "histograms/wdl_heart"
 SMALL = {"n_components": 5, "n_steps": 10, "blur": 1.5, "checkpoint": False}
-LAPS = (100, 300)
-
-
-class EnoughError(Exception):
-    """Ends a fit from its callback, before the last pass that finds every datum's weights."""
+LAP, MOST_PASSES, N_SCORED = 5000, 5, 2000
 
 
 def iteration_time(data, n_timed=2, **options):
@@ -25,9 +22,9 @@ def iteration_time(data, n_timed=2, **options):
     def clock(_):
         times.append(time.perf_counter())
         if len(times) > n_timed:
-            raise EnoughError
+            raise KeyboardInterrupt
 
-    with suppress(EnoughError):
+    with suppress(KeyboardInterrupt):
         WassersteinDictionary(callback=clock, **{"checkpoint": False} | options).fit(data)
     return np.diff(times).min()
 
@@ -43,32 +40,41 @@ def memory_row(n=60_000):
     return Row(f"`partial_fit` on {n:,} × 28×28 in float64", megabytes, note=note, unit="MB")
 
 
-def batches_rows(n=10_000, n_distinct=250):
-    """Race a full-batch fit to the error that mini-batches reach, on copies of a few digits.
+def distinct_digits(n):
+    """Return digits of 14 × 14, each shifted, turned and stretched in its own way."""
+    digits, rng, centre = read(MNIST), np.random.default_rng(0), np.full(2, 13.5)
+    warped = []
+    for index in rng.permutation(n) % len(digits):
+        matrix, shift = np.eye(2) + rng.normal(0, 0.07, (2, 2)), rng.normal(0, 0.7, 2)
+        offset = centre - matrix @ centre + shift
+        warped.append(ndimage.affine_transform(digits[index], matrix, offset, order=1))
+    return np.reshape(warped, (n, 14, 2, 14, 2)).sum(axis=(2, 4))
 
-    A full-batch fit of copies has the error per datum of a fit of the originals, and its time per
-    iteration is in proportion to their number. Copies favour it, as it soon overfits them.
-    """
-    digits = read(MNIST).reshape(600, 14, 2, 14, 2).sum(axis=(2, 4))
-    digits = digits[np.linspace(0, 599, n_distinct).astype(int)]
-    copies, rng = np.tile(digits, (n // n_distinct, 1, 1)), np.random.default_rng(0)
-    errors = []
-    WassersteinDictionary(
-        max_iter=150, callback=lambda best: errors.append(best.error), **SMALL
-    ).fit(digits)
-    iteration = 10 * iteration_time(copies[: n // 10], **SMALL)
 
-    model, ours, found = WassersteinDictionary(**SMALL), 0.0, []
-    for n_batches in np.diff([0, *LAPS]):
+def full_batch_fit(data):
+    """Return a default fit and its time, less the last pass that only finds the weights again."""
+    times = [time.perf_counter()]
+    model = WassersteinDictionary(callback=lambda _: times.append(time.perf_counter()), **SMALL)
+    return model.fit(data), times[-1] - times[0]
+
+
+def race_row(n=10_000):
+    """Stream the data through `partial_fit` until it scores as well as a finished full fit."""
+    data = distinct_digits(n)
+    WassersteinDictionary(**SMALL).partial_fit(data[:32])  # Compiles.
+    full, theirs = full_batch_fit(data)
+    goal = full.score(data[:: n // N_SCORED])
+
+    model, ours = WassersteinDictionary(**SMALL), 0.0
+    for lap in np.split(data, n // LAP) * MOST_PASSES:
         started = time.perf_counter()
-        model.partial_fit(copies[rng.choice(n, 32 * n_batches)])
+        model.partial_fit(lap)
         ours += time.perf_counter() - started
-        error = -model.score(digits) * n_distinct
-        n_iterations = min(sum(reached > error for reached in errors) + 1, len(errors))
-        case = f"`partial_fit` on {n:,} × 14×14, to the error of {model.n_iter_} batches"
-        note = f"{n_iterations} full iterations; {error / errors[-1]:.3f} of the error after 150"
-        found.append(Row(case, ours, {"full batch": iteration * n_iterations}, note))
-    return found
+        if (share := model.score(data[:: n // N_SCORED]) / goal) <= 1:
+            break
+    case = f"`partial_fit` on {n:,} × 14×14, to the full-batch fit's final error"
+    note = f"{model.n_iter_} batches, {full.n_iter_} full iterations; {share:.3f} of its error"
+    return Row(case, ours, {"full batch": theirs} if share <= 1 else {}, note)
 
 
 def cluster_times(n_workers, frames):
@@ -97,4 +103,4 @@ def cluster_rows(stride=1):
 def rows():
     yield memory_row()
     yield from cluster_rows()
-    yield from isolated(batches_rows)
+    yield isolated(race_row)
