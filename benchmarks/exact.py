@@ -121,20 +121,30 @@ def auctions():
             yield compare(case, ours, {"POT": partial(pot, *problem)})
 
 
-def sparse_matrices(count=12_000):
+def sparse_costs(count, rng):
     from scipy import sparse
-    from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
-    rng = np.random.default_rng(6)
     pairs = np.arange(count).repeat(10), rng.integers(0, count, 10 * count)
     graph = sparse.coo_matrix((rng.random(10 * count), pairs), (count, count))
-    costs = (graph + 5 * sparse.eye(count)).tocoo()
+    return (graph + 5 * sparse.eye(count)).tocoo()
+
+
+def sparse_matrices(count=12_000):
+    rng = np.random.default_rng(6)
+    costs = sparse_costs(count, rng)
     for name, masses in ("equal", np.ones(count)), ("random", rng.integers(1, 1000, count)):
         problem = masses, masses, costs
         case = f"Transport, sparse, {count:,} a side, {name} masses"
         yield compare(case, partial(on_matrix, *problem), {"POT": partial(pot, *problem)})
-    matrix = costs.tocsr()
-    yield compare(
+    yield sparse_assignment(costs.tocsr())
+    yield sparse_assignment(sparse_costs(300, rng).tocsr())
+
+
+def sparse_assignment(matrix):
+    from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+
+    count = matrix.shape[0]
+    return compare(
         f"Assignment, sparse, {count:,} a side",
         lambda: np.sum(matrix[np.arange(count), exact.assign(matrix)]),
         {"SciPy": lambda: np.sum(matrix[min_weight_full_bipartite_matching(matrix)])},

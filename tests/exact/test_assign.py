@@ -90,3 +90,12 @@ def test_costs_that_all_but_forbid_a_pair_take_no_digits():
 def test_bad_costs_are_refused_with_the_reason(costs, message):
     with pytest.raises(InputError, match=message):
         exact.assign(costs)
+
+
+@pytest.mark.parametrize("share", [0.1, 0.7])
+@pytest.mark.parametrize("seed", range(5))
+def test_huge_stored_costs_do_not_swamp_the_rest(seed, share):
+    rng = np.random.default_rng(seed)
+    costs, is_huge = rng.random((60, 60)), rng.random((60, 60)) < share
+    columns = exact.assign(sparse.csr_array(np.where(is_huge, 1e16, costs)))
+    assert columns.tolist() == linear_sum_assignment(np.where(is_huge, np.inf, costs))[1].tolist()

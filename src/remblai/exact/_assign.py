@@ -10,7 +10,7 @@ from remblai._core.errors import InputError
 from remblai._core.progress import progress
 from remblai.exact._augment import augment
 from remblai.exact._augment_small import MOST_COLUMNS, augment_small
-from remblai.exact._augment_sparse import Compressed, augment_sparse
+from remblai.exact._augment_sparse import Compressed, augment_sparse, guess_potentials
 from remblai.exact._paths import INFEASIBLE, INVALID
 from remblai.spaces.cost_matrix import CostMatrix
 
@@ -68,7 +68,10 @@ def _augment(costs: Any, columns: np.ndarray) -> int:
     if is_dense:
         match = partial(augment, costs)
     else:
-        match = partial(augment_sparse, Compressed(costs.indptr, costs.indices, costs.data))
+        pairs = Compressed(costs.indptr, costs.indices, costs.data)
+        match = partial(augment_sparse, pairs)
+        if n_rows == n_columns:
+            guess_potentials(pairs, v)
     columns[:], row = -1, 0
     with progress("Assignment", n_rows) as report:
         for _ in range(1 + costs.size // (_ENTRIES_PER_CALL if is_dense else _STORED_PER_CALL)):
@@ -88,31 +91,25 @@ def _column_minima(costs: Any) -> np.ndarray:
 
 
 def _by_simplex(space: CostMatrix) -> np.ndarray:
-    """Solve it as transport between unit masses. The shorter side gets a node for the surplus."""
+    """Solve it as transport between unit masses. A spare row takes the columns that are left."""
     from scipy import sparse
 
     from remblai.exact._transport import transport
 
     costs, (n_rows, n_columns) = space.costs, space.costs.shape
-    supply, demand = np.ones(n_rows), np.ones(n_columns)
-    if n_rows != n_columns:
-        is_wide = n_rows < n_columns
-        spare = np.ones((1, n_columns) if is_wide else (n_rows, 1))
-        if space.is_sparse:
-            spare = sparse.csr_array(spare)
-            spare.data[:] = 0
-            costs = (sparse.vstack if is_wide else sparse.hstack)((costs, spare))
+    supply, spare = np.ones(n_rows), np.zeros((1, n_columns))
+    if n_rows < n_columns:
+        supply = np.append(supply, n_columns - n_rows)
+        if space.is_sparse:  # The spare row's zeros must be stored, to be allowed.
+            stored = spare[0], np.arange(n_columns), [0, n_columns]
+            costs = sparse.vstack((costs, sparse.csr_array(stored)))
         else:
-            costs = np.concatenate((costs, 0 * spare), axis=0 if is_wide else 1)
-        supply = np.append(supply, n_columns - n_rows) if is_wide else supply
-        demand = demand if is_wide else np.append(demand, n_rows - n_columns)
+            costs = np.concatenate((costs, spare))
     try:
-        plan = transport(supply, demand, space=CostMatrix(costs)).plan.to_sparse().tocoo()
+        plan = transport(supply, np.ones(n_columns), space=CostMatrix(costs)).plan.to_sparse()
     except InputError as error:
         raise (_infeasible() if "forbids" in str(error) else error) from None
-    columns, is_real = np.full(n_rows, -1), (plan.row < n_rows) & (plan.col < n_columns)
-    columns[plan.row[is_real]] = plan.col[is_real]
-    return columns
+    return plan.indices[plan.indptr[:n_rows]].astype(np.int64)
 
 
 def _infeasible() -> InputError:

@@ -20,6 +20,9 @@ from remblai.exact._paths import (
 )
 
 _BIDS_PER_ROW = 256
+_INCREMENTS = 0.5, 0.05, 0.005  # In typical gaps between a row's costs.
+_ROUGH_BIDS_PER_ROW, _MOST_INCREMENTS = 64, 1024
+_SAMPLES = 256
 
 
 class Compressed(NamedTuple):
@@ -28,6 +31,48 @@ class Compressed(NamedTuple):
     starts: np.ndarray
     columns: np.ndarray
     costs: np.ndarray
+
+
+def guess_potentials(pairs: Compressed, v: np.ndarray) -> None:
+    """Lower the column minima of a square matrix by a rough auction, which makes paths short."""
+    some = slice(None, None, 1 + len(pairs.costs) // _SAMPLES)
+    spread = _middle(pairs.costs[some] - v[pairs.columns[some]])
+    # Increments far above the cheapest costs would take their digits.
+    gap = min(2 * spread * len(v) / len(pairs.costs), 16 * _middle(np.abs(v)))
+    for increment in _INCREMENTS if gap > 0 else ():
+        _auction(pairs, v, increment * gap, np.full(len(v), -1), np.arange(len(v)))
+
+
+def _middle(values: np.ndarray) -> float:
+    return float(np.partition(values, len(values) // 2)[len(values) // 2])
+
+
+@compiled
+def _auction(
+    pairs: Compressed, v: np.ndarray, epsilon: float, row_of: np.ndarray, waiting: np.ndarray
+) -> None:
+    """Let the waiting rows bid in rounds. Only v is kept, so it may stop at any point."""
+    count, bids, most = len(waiting), 0, _MOST_INCREMENTS * epsilon
+    while count > 0 and bids < _ROUGH_BIDS_PER_ROW * len(v):
+        bids, losers = bids + count, 0
+        for row in waiting[:count]:
+            column, margin = _best_column(pairs, row, v)
+            v[column] -= epsilon + (margin if margin < most else most)
+            waiting[losers], row_of[column] = row_of[column], row
+            losers += waiting[losers] >= 0
+        count = losers
+
+
+@inlined
+def _best_column(pairs: Compressed, row: int, v: np.ndarray) -> tuple[np.uint32, float]:
+    """Return a row's column of least cost - v, and by how much it beats the next."""
+    best, second, chosen = np.inf, np.inf, np.uint32(0)
+    for entry in range(np.uint64(pairs.starts[row]), np.uint64(pairs.starts[row + 1])):
+        column = np.uint32(pairs.columns[entry])
+        reduced = pairs.costs[entry] - v[column]
+        chosen = column if reduced < best else chosen
+        best, second = min(best, reduced), min(second, max(best, reduced))
+    return chosen, second - best
 
 
 @compiled
@@ -53,16 +98,11 @@ def _bid(pairs: Compressed, matching: Matching, row: int) -> tuple[int, int]:
     """
     bids = 0
     while row >= 0 and bids < _BIDS_PER_ROW:
-        best, second, chosen = np.inf, np.inf, np.uint32(0)
-        for entry in range(np.uint64(pairs.starts[row]), np.uint64(pairs.starts[row + 1])):
-            column = np.uint32(pairs.columns[entry])
-            reduced = pairs.costs[entry] - matching.v[column]
-            chosen = column if reduced < best else chosen
-            best, second = min(best, reduced), min(second, max(best, reduced))
+        chosen, margin = _best_column(pairs, row, matching.v)
         loser, bids = matching.row_of[chosen], bids + 1
-        if second == np.inf or (second == best and loser >= 0):
+        if not margin < np.inf or (margin == 0 and loser >= 0):
             break
-        matching.v[chosen] -= second - best
+        matching.v[chosen] -= margin
         matching.column_of[row], matching.row_of[chosen], row = chosen, row, loser
     return row, bids
 
