@@ -34,8 +34,14 @@ def read(name):
     return data / data.sum(axis=tuple(range(1, data.ndim)), keepdims=True)
 
 
+def compile_kernels():
+    """Pay for both precisions, and for the imports."""
+    remblai.learn.objective(*np.ones((3, 2, 2), np.float32))
+    remblai.learn.WassersteinDictionary(1, max_iter=1, n_steps=1).fit(np.ones((1, 2, 2)))
+
+
 def fit(data, n_atoms):
-    remblai.learn.WassersteinDictionary(1, max_iter=1, n_steps=1).fit(data[:1])  # Compiles.
+    compile_kernels()
     started = time.perf_counter()
     model = remblai.learn.WassersteinDictionary(n_atoms, checkpoint=False).fit(data)
     return model.reconstruction_err_, model.n_iter_, time.perf_counter() - started
@@ -74,7 +80,7 @@ def measure(title, name, n_atoms):
 
 
 def time_to_reach(data, n_atoms, error, warm_steps):
-    remblai.learn.WassersteinDictionary(1, max_iter=1, n_steps=1).fit(data[:1])  # Compiles.
+    compile_kernels()
     options = {"callback": lambda best: best.error <= error, "max_iter": 300, "checkpoint": False}
     started = time.perf_counter()
     remblai.learn.WassersteinDictionary(n_atoms, warm_steps=warm_steps, **options).fit(data)
