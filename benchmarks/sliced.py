@@ -47,7 +47,8 @@ def distance_rows():
     import ot
 
     rng = np.random.default_rng(0)
-    for m, n, ndim in ((50, 50, 2), (1000, 1000, 784), (5000, 7000, 64), (100_000, 100_000, 3)):
+    sizes = (50, 50, 2), (1000, 1000, 784), (500, 500, 10_000), (5000, 7000, 64), (10**5, 10**5, 3)
+    for m, n, ndim in sizes:
         x, y = rng.normal(size=(m, ndim)), rng.random((n, ndim))
         ours, value = best_time(lambda x=x, y=y: remblai.sliced.distance(Cloud(x), Cloud(y)))
         rival = partial(ot.sliced_wasserstein_distance, x, y, n_projections=100, seed=0)

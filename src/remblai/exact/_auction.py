@@ -101,7 +101,8 @@ def _run_phases(ground: Ground, supply: np.ndarray, demand: np.ndarray, tol: flo
             epsilon /= _SHRINK
             if has_settled:
                 epsilon = min(epsilon, 2.0 ** math.frexp(allowed / 8)[1])
-            if epsilon < _RESOLUTION * (prices.max() + np.abs(costs).max()):
+            lacks_digits = epsilon < _RESOLUTION * (prices.max() + np.abs(costs).max())
+            if lacks_digits or bids + new_bids > most_bids:  # The next phase would be cut short.
                 return None, prices, bids
 
 
