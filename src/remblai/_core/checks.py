@@ -10,6 +10,8 @@ import numpy as np
 from remblai._core.arrays import is_foreign, to_numpy
 from remblai._core.errors import InputError
 
+_SHORT = 4096
+
 
 def real_array(values: Any, name: str) -> np.ndarray:
     """Return a contiguous native array: float32 for float32 input, float64 for all else."""
@@ -41,13 +43,22 @@ def _raggedness(values: Sequence[Any], name: str) -> str:
 def finite_array(values: Any, name: str) -> np.ndarray:
     """Return a `real_array` that is not empty and has no NaN or infinity."""
     array = real_array(values, name)
+    _finite_range(array, name)
+    return array
+
+
+def _finite_range(array: np.ndarray, name: str) -> tuple[float, float]:
     if array.size == 0:
         raise InputError(f"{name} is empty (shape {array.shape}); give at least one value")
-    if not (np.isfinite(array.min()) and np.isfinite(array.max())):
+    if array.size < _SHORT:  # These find a NaN too, in a quarter of the time, but may copy.
+        lowest, highest = array.item(array.argmin()), array.item(array.argmax())
+    else:
+        lowest, highest = array.min(), array.max()
+    if not (math.isfinite(lowest) and math.isfinite(highest)):
         where = _first(~np.isfinite(array))
         fault = "NaN" if np.isnan(array[where]) else "infinity"
         raise InputError(f"{name} holds {fault} at {list(where)}; replace or remove such values")
-    return array
+    return lowest, highest
 
 
 def _first(faulty: np.ndarray) -> tuple[int, ...]:
@@ -56,14 +67,15 @@ def _first(faulty: np.ndarray) -> tuple[int, ...]:
 
 def masses(values: Any, name: str) -> np.ndarray:
     """Return one measure's masses, as given: finite, non-negative and not all zero."""
-    array = finite_array(values, name)
-    if array.min() < 0:
+    array = real_array(values, name)
+    lowest, highest = _finite_range(array, name)
+    if lowest < 0:
         where = _first(array < 0)
         raise InputError(
             f"{name} holds a negative value ({array[where]:.3g} at {list(where)}); "
             "if that is noise, clip it with numpy.maximum(values, 0)"
         )
-    if array.max() == 0:
+    if highest == 0:
         raise InputError(f"{name} is all zero; it needs some positive mass")
     return array
 

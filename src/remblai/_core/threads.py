@@ -54,7 +54,7 @@ def parallel_fold(
 
     An exception, Ctrl-C included, stops the other threads after their current task.
     """
-    n_threads = min(thread_count(), len(items), most_threads)
+    n_threads = min(thread_count(), len(items), most_threads) if len(items) > 1 else 1
     if n_threads <= 1:
         for item in items:
             fold(task(item))
