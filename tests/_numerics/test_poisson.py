@@ -6,7 +6,7 @@ from remblai._numerics.poisson import GridPoisson
 
 
 @pytest.mark.parametrize("periodic", [(False, False), (True, False), (True, True)])
-@pytest.mark.parametrize("shape", [(7, 10), (3, 50)])
+@pytest.mark.parametrize("shape", [(7, 10), (3, 90), (90, 3), (1, 5), (5, 1)])
 def test_second_differences_undo_the_solve(shape, periodic):
     given, spacing = np.random.default_rng(0).normal(size=shape), (0.5, 2.0)
     solution = GridPoisson(given.shape, spacing, periodic).solve(given.copy())
@@ -15,3 +15,4 @@ def test_second_differences_undo_the_solve(shape, periodic):
         for axis, (h, wraps) in enumerate(zip(spacing, periodic, strict=True))
     )
     np.testing.assert_allclose(-curvature, given - given.mean(), atol=1e-12)
+    assert abs(solution.mean()) < 1e-12

@@ -129,6 +129,39 @@ def test_grids_agree_with_the_exact_solver(grid):
     assert result.cost == pytest.approx(truth, rel=0.01)
 
 
+@pytest.mark.parametrize("unit", [1e-20, 1e20])
+def test_a_grid_gives_one_answer_in_any_units(unit):
+    source, target = blob((20, 24), (5, 6), 2), blob((20, 24), (14, 15), 3)
+    plain = flow.beckmann(source, target)
+    scaled = flow.beckmann(source, target, space=Grid((20, 24), unit))
+    assert (scaled.lower / unit, scaled.cost / unit) == pytest.approx(
+        (plain.lower, plain.cost), 1e-4
+    )
+    np.testing.assert_allclose(scaled.flux * unit, plain.flux, atol=1e-5)
+
+
+@pytest.mark.parametrize("tol", [5e-3, 2e-5])
+def test_the_bounds_carry_their_proofs_on_a_grid(tol):
+    grid = Grid((9, 14), (2, 0.5))
+    source, target = np.random.default_rng(0).random((2, *grid.shape)) ** 4
+    result = flow.beckmann(source, target, space=grid, tol=tol)
+    points, heights = grid.points, result.potential.ravel()
+    apart = np.linalg.norm(points[:, None] - points, axis=2)
+    assert (heights[:, None] - heights <= apart * (1 + 1e-6)).all()
+    assert heights @ result.gains.ravel() == pytest.approx(result.lower)
+    np.testing.assert_allclose(
+        result.flux.sum(axis=(0, 1)), result.gains.ravel() @ points, atol=1e-6
+    )
+    assert result.lower >= (1 - tol) * result.cost
+
+
+def test_rough_masses_reach_a_tight_gap():
+    rng = np.random.default_rng(0)
+    for _ in range(12):
+        source, target = np.exp(3 * rng.normal(size=(2, *rng.integers(5, 40, 2))))
+        assert flow.beckmann(source, target, tol=2e-4).convergence.iterations < 5000
+
+
 def test_lines_lead_from_the_source_to_the_target(sheet):
     source, target = blob((25, 49), (12, 10), 2), blob((25, 49), (12, 36), 3)
     on_mesh = flow.beckmann(source.ravel(), target.ravel(), space=sheet(24, 48)).lines()

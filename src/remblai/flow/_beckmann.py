@@ -10,7 +10,7 @@ import numpy as np
 from remblai._core import checks
 from remblai._core.errors import ConvergenceError, InputError
 from remblai._core.threads import serial_blas
-from remblai.flow._corners import Corners
+from remblai.flow._cells import Cells
 from remblai.flow._least_flux import Bounds, least_flux
 from remblai.flow._problem import check_size, checked_problem
 from remblai.flow._triangles import Triangles
@@ -64,13 +64,15 @@ class Flux(Result):
         """W₁, which is `cost`."""
         return self.cost
 
-    def lines(self, count: int = 200) -> list[np.ndarray]:
-        """Return the paths of `count` equal shares of the moved mass, each as a row of points."""
+    def lines(self, n_lines: int = 200) -> list[np.ndarray]:
+        """Return the paths of equal shares of the moved mass, each as a row of points."""
         from remblai.flow import _lines
 
-        count = checks.whole_number(count, "count")
+        n_lines = checks.whole_number(n_lines, "n_lines")
+        if not self.cost:
+            return []
         trace = _lines.on_mesh if isinstance(self.space, Mesh) else _lines.on_grid
-        return trace(self.space, self.flux, self.potential, self.gains, count) if self.cost else []
+        return trace(self.space, self.flux, self.potential, self.gains, n_lines)
 
 
 def beckmann(
@@ -140,7 +142,7 @@ def beckmann(
 def _elements(space: Any) -> Any:
     if isinstance(space, Grid):
         check_size(space, _MOST_FIELD_VALUES // (space.ndim * 2**space.ndim), "beckmann")
-        return Corners(space)
+        return Cells(space)
     if space.size > _MOST_VERTICES:
         raise InputError(
             f"the mesh has {space.size:,} vertices, over the limit of {_MOST_VERTICES:,}; "

@@ -10,13 +10,14 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from remblai._core.progress import progress
-from remblai.flow._corners import Corners
-from remblai.flow._shrinkage import Shrinkage, lengths
+from remblai.flow._cells import Cells
+from remblai.flow._shrinkage import Shrinkage
 from remblai.flow._triangles import Triangles
 
-Elements: TypeAlias = Triangles | Corners
+Elements: TypeAlias = Triangles | Cells
 
 _STEPS_PER_CHECK = 10
+_MEMORY = 0.85
 _FIRST_THRESHOLD = 6.0  # Times the root mean square of the first flux.
 _FIRST_REWEIGHTING = 40  # The steps that cost about as much as a new factorisation.
 
@@ -38,58 +39,74 @@ class Bounds(NamedTuple):
 
 def least_flux(elements: Elements, gains: np.ndarray, tol: float, max_iter: int) -> Bounds:
     """Tighten the bounds until their gap is within `tol`, or `max_iter` steps are spent."""
-    smooth = elements.solve(gains)
+    smooth = elements.solve(gains.copy())
     flux = elements.gradient(smooth)
-    bounds = Bounds(flux, cost(elements, flux), *certify(elements, smooth, gains), 0)
     scale = _FIRST_THRESHOLD * root_mean_square(elements, flux)
     shrinkage = Shrinkage(flux, scale * elements.weights)
-    potential = mean_potential = np.zeros_like(gains)
+    bounds = Bounds(flux, cost(elements, flux), *certify(elements, smooth, gains), 0)
+    rough_gains = gains.astype(elements.precision(tol))
+    potential, recent = np.zeros((2, *gains.shape), rough_gains.dtype)
     next_reweighting = _FIRST_REWEIGHTING
+
+    def restoring(reflection: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+        values = elements.solve(wanted - elements.inflow(reflection))
+        values *= 1 / scale
+        return values
 
     with progress("Flux") as bar:
         for step in range(1, max_iter + 1):
             if bounds.gap <= tol:
                 break
+            due = step % _STEPS_PER_CHECK == 0 or step == max_iter
             reflection = shrinkage.reflect(elements.gradient(potential))
-            potential = elements.solve(gains - elements.inflow(reflection)) / scale
+            potential = restoring(reflection, gains if due else rough_gains)
             # Slopes overshoot now here, now there, and the steepest one spoils the lower bound.
-            mean_potential = 0.85 * mean_potential + 0.15 * potential
-            if step % _STEPS_PER_CHECK and step < max_iter:
+            recent *= _MEMORY
+            recent += potential
+            if not due:
                 continue
 
-            flux = reflection + shrinkage.thresholds * elements.gradient(potential)
-            latest = Bounds(
-                flux, cost(elements, flux), *certify(elements, mean_potential, gains), step
-            )
+            flux = shrinkage.corrected(elements.gradient(potential))
+            latest = Bounds(flux, cost(elements, flux), *certify(elements, recent, gains), step)
             bounds = _best(bounds, latest)
             bar.update(step, f"gap {bounds.gap:.2%}")
             if bounds.gap <= tol or step % (2 * _STEPS_PER_CHECK):
                 continue
             if isinstance(elements, Triangles) and step >= next_reweighting:
                 # A flux changes by about its threshold in a step, so strong ones need larger ones.
-                elements, next_reweighting = elements.following(lengths(flux)), 5 * step // 2
+                elements = elements.following(_lengths(elements, flux))
+                next_reweighting = 5 * step // 2
                 scale = _FIRST_THRESHOLD * latest.upper / elements.measures.sum()
             else:
                 scale *= _rebalancing(latest, elements.measures @ shrinkage.shrunk_lengths())
-            reflection = shrinkage.retune(scale * elements.weights)
-            potential = elements.solve(gains - elements.inflow(reflection)) / scale
+            potential = restoring(shrinkage.retune(scale * elements.weights), rough_gains)
     return bounds
 
 
 def cost(elements: Elements, flux: np.ndarray) -> float:
     """Return Σ A |J|."""
-    return float((elements.measures * lengths(flux)).sum())
+    return float(elements.measures @ _lengths(elements, flux))
 
 
 def root_mean_square(elements: Elements, flux: np.ndarray) -> float:
     """Return the typical length of a flux."""
-    return float(np.sqrt(np.average(lengths(flux) ** 2, weights=elements.measures)))
+    squares = _lengths(elements, flux) ** 2
+    return float(np.sqrt(elements.measures @ squares / elements.measures.sum()))
 
 
 def certify(elements: Elements, values: np.ndarray, gains: np.ndarray) -> tuple[np.ndarray, float]:
     """Return `values` scaled to a steepest slope of one, and the lower bound that they prove."""
-    potential = values / (float(lengths(elements.gradient(values)).max()) or 1.0)
-    return potential, float((potential * gains).sum())
+    slopes = elements.gradient(values)
+    squares = np.square(slopes, out=slopes).reshape(len(slopes), -1, len(elements.measures))
+    steepest = np.sqrt(squares.max(axis=1).sum(axis=0).max(), dtype=np.float64)
+    potential = values / (steepest or np.float64(1))
+    return potential, float(np.vdot(potential, gains))
+
+
+def _lengths(elements: Elements, flux: np.ndarray) -> np.ndarray:
+    sides = np.abs(flux).reshape(len(flux), -1, len(elements.measures))
+    sums = sides.sum(axis=1)
+    return np.sqrt(np.einsum("ke,ke->e", sums, sums)) / sides.shape[1]
 
 
 def _best(old: Bounds, new: Bounds) -> Bounds:

@@ -1,7 +1,8 @@
 """A mesh's triangles, as the elements on which a flux is constant.
 
-A field is shaped (d, elements). With G the gradient and A the elements' measures, elements offer
-G, Gᵀ A, and the inverse of the Laplacian Gᵀ A W G for its `weights` W.
+With G the gradient and A the elements' measures, elements offer G, Gᵀ A, and the inverse of the
+Laplacian Gᵀ A W G for its `weights` W. `_shrinkage` describes how fields are laid out; here they
+are shaped (2, triangles).
 """
 
 import copy
@@ -44,6 +45,10 @@ class Triangles:
         grounds = np.zeros(matrix.shape[0])
         grounds[self._pins] = weights.mean()
         self.solve = Cholesky(matrix + sparse.diags_array(grounds)).solve
+
+    def precision(self, tol: float) -> type:
+        """Return the type of potentials, which is that of the factorisation."""
+        return np.float64
 
     def laplacian(self) -> Any:
         """Return the sparse matrix Gᵀ A W G."""
