@@ -112,7 +112,7 @@ def material_rows(shape, count):
     yield Row(f"`brdf.write_merl` from {size}", writing, note=note)
 
 
-def colour_row(side):
+def color_row(side):
     import ot
 
     image, reference = photos(side, side)
@@ -146,5 +146,5 @@ def rows():
     yield from map(clouds_row, (100, 3000))
     yield from material_rows((9, 9, 18), 1024)
     yield from material_rows((90, 90, 180), 1_000_000)
-    yield from map(colour_row, (32, 256))
+    yield from map(color_row, (32, 256))
     yield from map(pose_row, (300, 1_000_000))

@@ -206,6 +206,13 @@ def matching_row(count):
     return Row(f"`match_stars`, {count:,} × 64 × 64", seconds)
 
 
+def fitting_row(side):
+    cube = cube_of("Euclid-like")[::5]
+    cube = ndimage.zoom(cube, (1, side / 64, side / 64))
+    seconds, _ = best_time(lambda: psf.fit(cube, WAVELENGTHS[::5]), repeats=1, warm_up=side < 64)
+    return Row(f"`fit`, {len(cube)} planes of {side} × {side}", seconds)
+
+
 def rows():
     yield from rendering_rows()
     yield from map(moments_row, (1, 2000))
@@ -213,4 +220,5 @@ def rows():
     for name in ("Euclid-like", *TELESCOPES):
         yield from cube_rows(name)
         yield from star_rows(name)
+    yield from map(fitting_row, (32, 128))
     yield from field_rows()

@@ -8,11 +8,11 @@ import numpy as np
 from remblai import apps, plot
 
 
-def material(lean, width, colour):
+def material(lean, width, color):
     def reflectance(incoming, outgoing):
         centre = incoming * [-lean, -lean, 1]
         cosine = (centre * outgoing).sum(axis=1) / np.linalg.norm(centre, axis=1)
-        return 0.04 + np.outer(np.exp((cosine - 1) / width**2) / (25 * width**2), colour)
+        return 0.04 + np.outer(np.exp((cosine - 1) / width**2) / (25 * width**2), color)
 
     return apps.brdf.from_function(reflectance, (60, 30, 60))
 

@@ -17,8 +17,8 @@ shapes = [
     (y < 0.7) & (2 * abs(x) < y + 0.9),
     (radius > 0.55) & (radius < 0.85),
 ]
-colours = np.array([(0.9, 0.1, 0.1), (1.0, 0.8, 0.0), (0.2, 0.4, 0.9), (0.0, 0.6, 0.3)])
-inks = np.array(shapes)[..., None] * (1 - colours[:, None, None])  # Darkness, on white paper.
+colors = np.array([(0.9, 0.1, 0.1), (1.0, 0.8, 0.0), (0.2, 0.4, 0.9), (0.0, 0.6, 0.3)])
+inks = np.array(shapes)[..., None] * (1 - colors[:, None, None])  # Darkness, on white paper.
 
 cells = blend.barycenter(inks, blend.grid_weights(4, side=5)).masses
 

@@ -15,8 +15,8 @@ def landscape(top, horizon, near, seed):
     picture = (top + np.minimum(2 * heights, 1) * np.subtract(horizon, top)) * np.ones_like(x)
     for depth in (0.35, 0.6, 0.8, 1.0):
         waves = sum(np.sin(7 * k * x + rng.uniform(0, 7)) / k for k in (1, 2, 3.7, 8))
-        colour = horizon + depth * np.subtract(near, horizon) * (1.4 - 0.5 * heights)
-        picture = np.where(heights > 0.3 + 0.55 * depth + 0.04 * waves, colour, picture)
+        color = horizon + depth * np.subtract(near, horizon) * (1.4 - 0.5 * heights)
+        picture = np.where(heights > 0.3 + 0.55 * depth + 0.04 * waves, color, picture)
     return np.uint8(np.clip(picture + rng.normal(0, 1.5, picture.shape), 0, 255))
 
 

@@ -12,11 +12,11 @@ polar, around = np.meshgrid(
 )
 
 
-def sky(sun_polar, sun_around, colour):
+def sky(sun_polar, sun_around, color):
     cosine = np.cos(polar) * np.cos(sun_polar)
     cosine += np.sin(polar) * np.sin(sun_polar) * np.cos(around - sun_around)
     air = np.where(polar < np.pi / 2, 0.3 + 0.4 * np.exp(4 * (cosine - 1)), 0.08)
-    return (air + 40 * np.exp(600 * (cosine - 1)))[..., None] * colour
+    return (air + 40 * np.exp(600 * (cosine - 1)))[..., None] * color
 
 
 noon, sunset = sky(0.6, 2.0, [0.5, 0.7, 1.0]), sky(1.4, 4.2, [0.9, 0.45, 0.2])

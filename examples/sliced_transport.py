@@ -21,9 +21,9 @@ panels = {
 }
 
 figure = Figure(figsize=(12, 2.6), layout="constrained")
-colours = np.arctan2(*source.points.T)
+colors = np.arctan2(*source.points.T)
 for axes, (title, cloud) in zip(figure.subplots(1, 3), panels.items(), strict=True):
     axes.scatter(*target.points.T, s=4, color="0.8")
-    axes.scatter(*cloud.points.T, s=2, c=colours, cmap="hsv")
+    axes.scatter(*cloud.points.T, s=2, c=colors, cmap="hsv")
     axes.set(title=title, aspect=1, xticks=[], yticks=[])
 figure.savefig("sliced_transport.png")

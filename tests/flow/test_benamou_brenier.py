@@ -34,7 +34,7 @@ def test_shapes_cross_a_vacuum():
 def test_a_volume_with_unequal_spacings():
     grid = Grid((16, 15, 16), spacing=(2, 1, 0.5))
     ends = (blob(grid.shape, centre, 1.7).astype(np.float32) for centre in ((6, 7, 5), (9, 7, 10)))
-    path = flow.benamou_brenier(*ends, space=grid, n_steps=8)
+    path = flow.benamou_brenier(*ends, space=grid, n_frames=9)
     assert path.energy == pytest.approx(6**2 + 2.5**2, rel=0.01)
     assert (path.frames.dtype, path.velocity.shape) == (np.float32, (9, 16, 15, 16, 3))
     np.testing.assert_allclose(centre_and_widths(path.frames[4])[0], (7.5, 7, 7.5), atol=0.05)
@@ -77,5 +77,5 @@ def test_limits_are_named():
     with pytest.raises(ConvergenceError, match="max_iter") as caught:
         flow.benamou_brenier(np.eye(16), np.ones((16, 16)), max_iter=2)
     assert not caught.value.result.convergence.converged
-    with pytest.raises(InputError, match="lower n_steps"):
-        flow.benamou_brenier(np.eye(300), np.ones((300, 300)), n_steps=1000)
+    with pytest.raises(InputError, match="lower n_frames"):
+        flow.benamou_brenier(np.eye(300), np.ones((300, 300)), n_frames=1000)

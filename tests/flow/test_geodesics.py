@@ -40,7 +40,7 @@ def test_paths_bend_round_a_corner(sheet, n):
 
 def test_triangles_without_area_still_join_their_vertices():
     points = [[0, 0], [1, 0], [0, 1], [1, 0], [2, 0], [2, 1]]
-    mesh = Mesh(points, [[0, 1, 2], [1, 3, 3], [3, 4, 5], [3, 4, 4]])
+    mesh = Mesh(points, [[0, 1, 2], [1, 3, 4], [3, 4, 5]])
     np.testing.assert_allclose(flow.geodesic_distances(mesh, 0), [0, 1, 1, 1, 2, 1 + 2**0.5])
 
 

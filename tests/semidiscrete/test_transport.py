@@ -118,7 +118,7 @@ def test_the_map_and_the_interpolation_run_from_the_density_to_the_sites():
     result = transport(density, sites)
     owners = naive.owners(result.space.points, sites.points, result.potentials)[0]
     np.testing.assert_array_equal(result.map, sites.points[owners].reshape(20, 30, 2))
-    start, middle, end = (result.interpolate(time) for time in (0, 0.5, 1))
+    start, middle, end = (result.at(time) for time in (0, 0.5, 1))
     mean = np.average(result.space.points, axis=0, weights=density.ravel())
     np.testing.assert_allclose(start.masses @ start.points, mean, atol=0.05)
     np.testing.assert_allclose(middle.points, (start.points + end.points) / 2, atol=1e-12)

@@ -8,19 +8,19 @@ from remblai._core.threads import spans
 _DISCS_PER_CALL = 2**16
 
 
-def paint(canvas: np.ndarray, centres: np.ndarray, radius: float, colours: np.ndarray) -> None:
+def paint(canvas: np.ndarray, centres: np.ndarray, radius: float, colors: np.ndarray) -> None:
     """Lay smooth-edged discs in order on a float32 canvas shaped (h, w, channels).
 
     Pixel (i, j) spans from i to i + 1 and from j to j + 1.
     """
     centres = np.ascontiguousarray(centres, np.float64)
-    colours = np.broadcast_to(colours, (len(centres), canvas.shape[2])).astype(np.float32, "C")
+    colors = np.broadcast_to(colors, (len(centres), canvas.shape[2])).astype(np.float32, "C")
     for part in spans(len(centres), _DISCS_PER_CALL):
-        _paint(canvas, centres[part], float(radius), colours[part])
+        _paint(canvas, centres[part], float(radius), colors[part])
 
 
 @compiled
-def _paint(canvas: np.ndarray, centres: np.ndarray, radius: float, colours: np.ndarray) -> None:
+def _paint(canvas: np.ndarray, centres: np.ndarray, radius: float, colors: np.ndarray) -> None:
     # A one-pixel ramp holds more ink than the disc that it blurs, and a speck must fade instead.
     reach = max(np.sqrt(max(radius**2 - 1 / 12, 0.0)), 0.5) + 0.5
     strength = min(3 * radius**2, 1.0)
@@ -32,4 +32,4 @@ def _paint(canvas: np.ndarray, centres: np.ndarray, radius: float, colours: np.n
                 cover = strength * min(max(reach - distance, 0.0), 1.0)
                 for channel in range(canvas.shape[2]):
                     old = canvas[row, column, channel]
-                    canvas[row, column, channel] = old + cover * (colours[disc, channel] - old)
+                    canvas[row, column, channel] = old + cover * (colors[disc, channel] - old)

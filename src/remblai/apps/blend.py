@@ -20,7 +20,7 @@ _TINT_TOL = 1e-3
 
 
 def barycenter(
-    pictures: Any,
+    images: Any,
     weights: Any = None,
     *,
     blur: float | None = None,
@@ -33,21 +33,21 @@ def barycenter(
 
     Parameters
     ----------
-    pictures
+    images
         Shaped (n, h, w, channels): amounts of light or of ink, zero where there is nothing.
     weights, blur, reach, **options
         As for `entropic.barycenter`. Rows of weights give one picture for each.
 
     Examples
     --------
-    >>> pictures = np.zeros((2, 1, 9, 3))
-    >>> pictures[0, 0, 1], pictures[1, 0, 7] = (1, 0, 0), (0, 0, 1)
-    >>> barycenter(pictures).masses[0, 3:6].sum(axis=0).round(1)
+    >>> images = np.zeros((2, 1, 9, 3))
+    >>> images[0, 0, 1], images[1, 0, 7] = (1, 0, 0), (0, 0, 1)
+    >>> barycenter(images).masses[0, 3:6].sum(axis=0).round(1)
     array([0.5, 0. , 0.5])
     """
-    stack = checks.mass_stack(pictures, "pictures")
+    stack = checks.mass_stack(images, "images")
     if stack.ndim != 4:
-        raise InputError(f"pictures must be shaped (n, h, w, channels), not {stack.shape}")
+        raise InputError(f"images must be shaped (n, h, w, channels), not {stack.shape}")
     shares = checks.mixture_weights(weights, len(stack))
     masses = stack.max(axis=-1).astype(np.float64)
     tints = stack / np.where(masses > 0, masses, 1)[..., None]

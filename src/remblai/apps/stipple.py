@@ -14,6 +14,8 @@ from remblai.results import Convergence, Result
 from remblai.semidiscrete import quantize
 from remblai.spaces.grid import Grid
 
+__all__ = ["Stipple", "dots"]
+
 _PIXELS_PER_DOT, _FEWEST_PIXELS = 32, 2**19  # More detail than this would move no dot visibly.
 _DRAWN_RADIUS = 2.5
 _MOST_DRAWN = 2**26
@@ -62,7 +64,12 @@ def drawn_shape(shape: tuple[int, ...], width: int) -> tuple[int, int]:
 
 
 def dots(
-    image: Any, n_dots: int = 10_000, *, light: bool = False, size: float = 1.0, rng: Any = 0
+    image: Any,
+    n_dots: int = 10_000,
+    *,
+    light: bool = False,
+    radius_scale: float = 1.0,
+    rng: Any = 0,
 ) -> Stipple:
     """Place dots where a picture is dark.
 
@@ -73,8 +80,8 @@ def dots(
         transparent there are no dots.
     light
         Put white dots on black, where the picture is light.
-    size
-        Scales the dots' radius. At one, their area adds up to the picture's ink.
+    radius_scale
+        At one, the dots' area adds up to the picture's ink.
 
     Examples
     --------
@@ -82,7 +89,8 @@ def dots(
     >>> bool((dots(half_black, 20).points[:, 1] < 0.5).all())
     True
     """
-    n_dots, size = checks.whole_number(n_dots, "n_dots"), checks.positive(size, "size")
+    n_dots = checks.whole_number(n_dots, "n_dots")
+    radius_scale = checks.positive(radius_scale, "radius_scale")
     ink = _ink(image, light)
     block = max(math.isqrt(ink.size // max(_PIXELS_PER_DOT * n_dots, _FEWEST_PIXELS)), 1)
     coarse = _binned(_binned(ink, block).T, block).T
@@ -91,7 +99,7 @@ def dots(
     cells = quantize(coarse, n_dots, space=space, equal_masses=True, rng=rng)
     return Stipple(
         _onto_ink(cells.sites, coarse, space),
-        size * math.sqrt(coarse.sum() / (math.pi * n_dots)),
+        radius_scale * math.sqrt(coarse.sum() / (math.pi * n_dots)),
         (ink.shape[0], ink.shape[1]),
         bool(light),
         float(np.abs(cells.cell_masses * n_dots - 1).max()),
@@ -137,9 +145,9 @@ def _ink(image: Any, light: bool) -> np.ndarray:
         )
     bands = np.atleast_3d(bands)
     # Subtracting first leaves pure white with no ink at all.
-    colours = bands[..., : 3 if bands.shape[2] > 2 else 1]
-    colours = np.clip(colours if light else 1 - colours, 0, 1)
-    ink = colours @ np.array(LUMA, np.float32) if bands.shape[2] > 2 else colours[..., 0]
+    colors = bands[..., : 3 if bands.shape[2] > 2 else 1]
+    colors = np.clip(colors if light else 1 - colors, 0, 1)
+    ink = colors @ np.array(LUMA, np.float32) if bands.shape[2] > 2 else colors[..., 0]
     if bands.shape[2] in (2, 4):
         ink *= np.clip(bands[..., -1], 0, 1)
     if not ink.any():

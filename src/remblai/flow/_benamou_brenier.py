@@ -23,7 +23,7 @@ from remblai.results import Convergence, Result
 from remblai.spaces.grid import Grid
 
 _MOST_VALUES = 2**29
-_LEAST_COARSE_STEPS = 8
+_LEAST_COARSE_INTERVALS = 8
 _ROUNDING = 1e-9
 _LEAST_DUAL = 1e-4  # In squared cells. Shorter moves are lost in the rounding of convex potentials.
 
@@ -39,7 +39,7 @@ class DensityPath(Result):
     energy
         The path's own ∫∫ f |v|². It exceeds `cost` where features are only a cell or two wide.
     frames
-        Unit masses at `times`, shaped (n_steps + 1, *shape), from the source to the target.
+        Unit masses at `times`, shaped (n_frames, *shape), from the source to the target.
     velocity
         One vector for each cell of each frame, and zero where it is empty.
     convergence
@@ -69,7 +69,7 @@ def benamou_brenier(
     target: Any,
     *,
     space: Grid | None = None,
-    n_steps: int = 32,
+    n_frames: int = 33,
     tol: float = 1e-5,
     max_iter: int = 5000,
 ) -> DensityPath:
@@ -79,8 +79,8 @@ def benamou_brenier(
     ----------
     source, target
         Histograms on one grid, each scaled to unit mass. Cells may be empty.
-    n_steps
-        The intervals of time. Features should move by no more than their own width in one.
+    n_frames
+        Both ends included. Features should move by no more than their own width between two.
 
     Examples
     --------
@@ -90,13 +90,13 @@ def benamou_brenier(
     (20.0, 30)
     """
     source, target, grid, dtype = checked_problem(source, target, space, (Grid,))
-    n_steps = checks.whole_number(n_steps, "n_steps", 2)
+    n_frames = checks.whole_number(n_frames, "n_frames", 3)
     tol, max_iter = checks.positive(tol, "tol"), checks.whole_number(max_iter, "max_iter")
-    most = _MOST_VALUES // ((n_steps + 1) * (4 * grid.ndim + 8))
-    check_size(grid, most, f"{n_steps} steps", "lower n_steps, or use back_and_forth")
+    most = _MOST_VALUES // (n_frames * (4 * grid.ndim + 8))
+    check_size(grid, most, f"{n_frames} frames", "lower n_frames, or use back_and_forth")
 
     with progress("Dynamic transport") as bar, serial_blas():
-        path, convergence = _coarse_to_fine(grid, source, target, n_steps, tol, max_iter, bar)
+        path, convergence = _coarse_to_fine(grid, source, target, n_frames - 1, tol, max_iter, bar)
     # A grid drags on features that it does not resolve. That adds to the energy, not to the dual.
     cost = path.cost
     if cost > _LEAST_DUAL * min(grid.spacing) ** 2:
@@ -120,14 +120,14 @@ def _coarse_to_fine(
     grid: Grid,
     source: np.ndarray,
     target: np.ndarray,
-    n_steps: int,
+    n_intervals: int,
     tol: float,
     max_iter: int,
     bar: Progress,
 ) -> tuple[Path, Convergence]:
     path = None
     for depth, level in reversed(list(enumerate(pyramid(grid)[::-1]))):
-        count = max(n_steps >> depth, min(n_steps, _LEAST_COARSE_STEPS))
+        count = max(n_intervals >> depth, min(n_intervals, _LEAST_COARSE_INTERVALS))
         first, last = (coarsened(masses, level.shape) for masses in (source, target))
         start = _cross_fade(level, first, last, count)
         start = start if path is None else _carried_over(path, start, level)
@@ -137,16 +137,16 @@ def _coarse_to_fine(
     return path, convergence
 
 
-def _cross_fade(grid: Grid, source: np.ndarray, target: np.ndarray, n_steps: int) -> Path:
+def _cross_fade(grid: Grid, source: np.ndarray, target: np.ndarray, n_intervals: int) -> Path:
     """Return the linear blend, with the potential and the cost that suit small displacements."""
-    times = np.linspace(0, 1, n_steps + 1)
+    times = np.linspace(0, 1, n_intervals + 1)
     masses = np.multiply.outer(1 - times, source) + np.multiply.outer(times, target)
     typical = ((source**2).sum() + (target**2).sum()) / 2
     potential = GridPoisson(grid.shape, grid.spacing, grid.periodic).solve(
         (target - source) / typical
     )
     cost = float(np.vdot(potential, target - source))
-    return Path(masses, np.broadcast_to(potential, (n_steps, *grid.shape)), cost)
+    return Path(masses, np.broadcast_to(potential, (n_intervals, *grid.shape)), cost)
 
 
 def _carried_over(coarse: Path, fade: Path, grid: Grid) -> Path:

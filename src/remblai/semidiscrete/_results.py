@@ -130,7 +130,7 @@ class CellTransport(PowerDiagram):
             *self.space.shape, -1
         )
 
-    def interpolate(self, time: float) -> Cloud:
+    def at(self, time: float) -> Cloud:
         """Return the moving mass at a `time` from 0, the density, to 1, the sites.
 
         Its points start at the centres of the grid's cells, which are divided until there are

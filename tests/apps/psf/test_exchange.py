@@ -66,7 +66,7 @@ def test_galsim_draws_the_same_star(model):
 
 def test_galsim_sees_an_oversampled_model_through_whole_pixels(field_model):
     pytest.importorskip("galsim")
-    profile = field_model.to_galsim(position=(0.7, 0.5))
+    profile = field_model.to_galsim(positions=(0.7, 0.5))
     drawn = profile.drawImage(nx=12, ny=12, scale=0.1, method="no_pixel").array
     ours = field_model.at(positions=(0.7, 0.5)).reshape(12, 2, 12, 2).sum(axis=(1, 3))
     np.testing.assert_allclose(drawn, ours, atol=2e-3 * ours.max())

@@ -18,7 +18,7 @@ def noisy(stars, rng, level=0.002):
     return stars + rng.normal(0, level * stars.max(), stars.shape)
 
 
-def colours(count, rng, wavelengths=BAND):
+def colors(count, rng, wavelengths=BAND):
     return black_bodies(wavelengths, 1 / rng.uniform(1 / 30_000, 1 / 2500, count))
 
 
@@ -43,12 +43,12 @@ def assert_beats_a_linear_model(cube, spectra, wavelengths, sigma, n_draws=1):
 
 
 def test_broadband_stars_give_back_the_monochromatic_planes(cube, wavelengths):
-    spectra = colours(200, np.random.default_rng(0), wavelengths)
+    spectra = colors(200, np.random.default_rng(0), wavelengths)
     assert_beats_a_linear_model(cube, spectra, wavelengths, sigma=6, n_draws=3)
 
 
 def test_stars_that_are_only_just_well_sampled_show_their_dilation(wavelengths):
-    spectra = colours(200, np.random.default_rng(0), wavelengths)
+    spectra = colors(200, np.random.default_rng(0), wavelengths)
     assert_beats_a_linear_model(diffraction(wavelengths, pixel=0.4), spectra, wavelengths, sigma=6)
 
 
@@ -62,7 +62,7 @@ def test_real_spectra_give_back_the_euclid_like_cube(data):
 
 def test_fluxes_offsets_masks_and_photon_noise_are_handled_together():
     rng = np.random.default_rng(2)
-    spectra, fluxes = colours(60, rng), 10 ** rng.uniform(5, 6, 60)
+    spectra, fluxes = colors(60, rng), 10 ** rng.uniform(5, 6, 60)
     offsets = rng.uniform(-1, 1, (60, 2))
     pairs = zip(spectra, offsets, strict=True)
     clean = np.array([np.tensordot(s, diffraction(BAND, 20, 0.35, at), 1) for s, at in pairs])
@@ -71,7 +71,7 @@ def test_fluxes_offsets_masks_and_photon_noise_are_handled_together():
     stars, mask = rng.normal(clean, np.sqrt(variance)), rng.random(clean.shape) < 0.03
     stars[mask] = 1e7
     stars[0, 3], stars[1, :, 4], variance[2, 9, 9] = np.nan, -1e30, 0
-    known = {"variance": variance, "mask": mask}
+    known = {"variance": variance, "bad": mask}
     model = psf.fit_stars(stars, spectra, BAND, offsets=offsets, **known)
     assert relative(model.at(BAND), diffraction(BAND, 20, 0.35)) < 0.015
     match = psf.match_stars(model, stars, spectra, BAND, **known)
@@ -89,7 +89,7 @@ def test_seeing_narrows_to_the_red_and_refraction_shifts_it():
     widths, drifts = 3 * (BAND[:, None, None] / 700) ** -0.2, (700 / BAND[:, None, None]) ** 2 - 1
     cube = (1 + (x**2 + (y - drifts) ** 2) / widths**2) ** -3
     cube /= cube.sum(axis=(1, 2), keepdims=True)
-    spectra = colours(60, rng)
+    spectra = colors(60, rng)
     stars = noisy(np.tensordot(spectra, cube, 1), rng)
     model = psf.fit_stars(stars, spectra, BAND)
     assert model.dilation == -0.2
@@ -115,7 +115,7 @@ def test_variation_across_the_field_is_found_with_colour():
     def cube_at(x, y):
         return diffraction(BAND, 16, 0.35, defocus=x / 50, astigmatism=y / 50 - 20)
 
-    positions, spectra = rng.uniform(0, 2000, (60, 2)), colours(60, rng)
+    positions, spectra = rng.uniform(0, 2000, (60, 2)), colors(60, rng)
     stars = [np.tensordot(s, cube_at(*at), 1) for s, at in zip(spectra, positions, strict=True)]
     model = psf.fit_stars(noisy(np.array(stars), rng), spectra, BAND, positions=positions)
     places = [(300, 300), (1700, 1600)]
@@ -201,7 +201,7 @@ LINE = np.linspace(0, 1, 20)
         ({"stars": STARS + 0.02}, "subtract the sky"),
         ({"stars": STARS - 0.005}, "subtract the sky"),
         ({"positions": np.c_[LINE, 2 * LINE]}, "slanted line"),
-        ({"mask": np.ones((12, 12), bool)}, "invert it"),
+        ({"bad": np.ones((12, 12), bool)}, "invert it"),
         ({"variance": 0}, "every pixel is masked"),
         ({"variance": np.ones(3)}, "variance is shaped"),
         ({"positions": np.ones((3, 2))}, "a pair for each of 20"),
@@ -217,4 +217,4 @@ def test_bad_stars_are_named(arguments, message):
 
 def test_a_mask_of_the_good_pixels_is_refused():
     with pytest.raises(InputError, match="invert"):
-        psf.fit_stars(STARS, mask=np.random.default_rng(0).random(STARS.shape) > 0.03)
+        psf.fit_stars(STARS, bad=np.random.default_rng(0).random(STARS.shape) > 0.03)

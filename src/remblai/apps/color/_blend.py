@@ -19,12 +19,12 @@ _POINTS = 2**13
 
 
 def nearest_blend(
-    colours: np.ndarray, palettes: list[np.ndarray], rng: np.random.Generator
+    colors: np.ndarray, palettes: list[np.ndarray], rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the weights of the palettes, and a sample of their barycenter of the same size."""
-    box = _lattice.bounding_box(np.hstack([colours, *palettes]))
+    box = _lattice.bounding_box(np.hstack([colors, *palettes]))
     box[1] = box[1].max()  # Cubic bins, so that distance in bins is distance in colour.
-    target, *atoms = (_histogram(sample, box) for sample in (colours, *palettes))
+    target, *atoms = (_histogram(sample, box) for sample in (colors, *palettes))
     found = coordinates(target, atoms, blur=_BLUR, loss="wasserstein", n_steps=_STEPS, tol=2e-3)
     weights = np.where(found.weights > _NEGLIGIBLE, found.weights, 0)
     weights /= weights.sum()
@@ -39,6 +39,6 @@ def nearest_blend(
     return weights, points[np.arange(size) * len(points) // size].T
 
 
-def _histogram(colours: np.ndarray, box: np.ndarray) -> np.ndarray:
-    ones = np.ones((1, colours.shape[1]), np.float32)
-    return _lattice.scattered(ones, colours, box, _BINS)[..., 0]
+def _histogram(colors: np.ndarray, box: np.ndarray) -> np.ndarray:
+    ones = np.ones((1, colors.shape[1]), np.float32)
+    return _lattice.scattered(ones, colors, box, _BINS)[..., 0].astype(np.float64)

@@ -52,18 +52,18 @@ class Grade(Result):
         source = _pixels.picture(image, "image", self.linear)
         cover = _pixels.cover(mask, source, "mask")
         result = np.array(image)
-        height, width, n_channels = source.colours.shape
+        height, width, n_channels = source.colors.shape
         painted = np.atleast_3d(result)[..., :n_channels]
         # The smoothing reaches 3 pixels in a thumbnail, and 31 from 1024 pixels a side.
         n_gaps = min(max(max(height, width).bit_length() - 6, 2), 5) if smooth else 0
 
         def paint(tile: tuple[slice, slice]) -> None:
-            colours, shifts = self._shifts(source, tile, n_gaps)
+            colors, shifts = self._shifts(source, tile, n_gaps)
             shifts *= self.strength if cover is None else self.strength * cover[tile]
             if source.linear:
-                shifts = _pixels.decoded(colours + shifts) - _pixels.decoded(colours)
+                shifts = _pixels.decoded(colors + shifts) - _pixels.decoded(colors)
             for channel in range(n_channels):
-                old = source.colours[tile][..., channel]
+                old = source.colors[tile][..., channel]
                 painted[tile][..., channel] = _shifted(old, shifts[channel], source.white)
 
         with serial_blas():
@@ -74,9 +74,9 @@ class Grade(Result):
         """Return the new colour of an even lattice from black to white, indexed [r, g, b]."""
         if checks.whole_number(size, "size", least=2) > _MOST_LUT_SIZE:
             raise InputError(f"size must be at most {_MOST_LUT_SIZE}, not {size}")
-        colours = np.indices((size,) * 3, np.float32).reshape(3, -1) / np.float32(size - 1)
-        graded = np.clip(colours + self.matrix @ colours + self.lattice.at(colours), 0, 1)
-        return (colours + self.strength * (graded - colours)).T.reshape(size, size, size, 3)
+        colors = np.indices((size,) * 3, np.float32).reshape(3, -1) / np.float32(size - 1)
+        graded = np.clip(colors + self.matrix @ colors + self.lattice.at(colors), 0, 1)
+        return (colors + self.strength * (graded - colors)).T.reshape(size, size, size, 3)
 
     def _shifts(
         self, source: _pixels.Picture, tile: tuple[slice, slice], n_gaps: int
@@ -84,28 +84,28 @@ class Grade(Result):
         """Return the colours of a tile and their displacements, as planes."""
         margin = 2**n_gaps - 1
         planes = _with_margin(source, tile, margin)
-        colours = planes.reshape(3, -1)
-        shifts = self.lattice.at(colours)
+        colors = planes.reshape(3, -1)
+        shifts = self.lattice.at(colors)
         # Doubling gaps add up to a tent. Rows are laid end to end, which spoils only the margin.
-        scratch = np.empty_like(colours[:2])
+        scratch = np.empty_like(colors[:2])
         for power, stride in product(range(n_gaps), (1, planes.shape[2])):
-            _kernels.exchange(colours, stride << power, self.edge, shifts, scratch)
-        shifts += self.matrix @ colours
+            _kernels.exchange(colors, stride << power, self.edge, shifts, scratch)
+        shifts += self.matrix @ colors
         inner = (slice(None), *(slice(margin, side - margin) for side in planes.shape[1:]))
-        colours, shifts = planes[inner], shifts.reshape(planes.shape)[inner]
+        colors, shifts = planes[inner], shifts.reshape(planes.shape)[inner]
         # A colour may stay outside the limits, but is not pushed there.
-        np.maximum(shifts, np.minimum(self.limits[0] - colours, 0), out=shifts)
-        return colours, np.minimum(shifts, np.maximum(self.limits[1] - colours, 0), out=shifts)
+        np.maximum(shifts, np.minimum(self.limits[0] - colors, 0), out=shifts)
+        return colors, np.minimum(shifts, np.maximum(self.limits[1] - colors, 0), out=shifts)
 
 
 def _with_margin(source: _pixels.Picture, tile: tuple[slice, slice], margin: int) -> np.ndarray:
     """Return a tile's working colours with those around it, mirrored at the picture's border."""
     window, missing = [], [(0, 0)]
-    for span, side in zip(tile, source.colours.shape, strict=False):
+    for span, side in zip(tile, source.colors.shape, strict=False):
         start, stop = span.start - margin, span.stop + margin
         window.append(slice(max(start, 0), stop))
         missing.append((max(-start, 0), max(stop - side, 0)))
-    planes = source.working(source.colours[tuple(window)])
+    planes = source.working(source.colors[tuple(window)])
     return np.pad(planes, missing, "symmetric") if np.any(missing) else planes
 
 

@@ -27,14 +27,14 @@ def _between(flat: np.ndarray, at: int, stride: int, part: float) -> float:
 
 @compiled
 def look_up(
-    flat: np.ndarray, side: int, box: np.ndarray, colours: np.ndarray, out: np.ndarray
+    flat: np.ndarray, side: int, box: np.ndarray, colors: np.ndarray, out: np.ndarray
 ) -> None:
     """Interpolate a flattened lattice of three channels, trilinearly."""
     row, plane = 3 * side, 3 * side * side
-    for i in range(colours.shape[1]):
-        r, red = _cell(colours[0, i], box, 0, side)
-        g, green = _cell(colours[1, i], box, 1, side)
-        b, blue = _cell(colours[2, i], box, 2, side)
+    for i in range(colors.shape[1]):
+        r, red = _cell(colors[0, i], box, 0, side)
+        g, green = _cell(colors[1, i], box, 1, side)
+        b, blue = _cell(colors[2, i], box, 2, side)
         for channel in range(3):
             at = r * plane + g * row + 3 * b + channel
             low, high = _between(flat, at, 3, blue), _between(flat, at + plane, 3, blue)
@@ -44,19 +44,31 @@ def look_up(
 
 
 @compiled
-def scatter(values: np.ndarray, box: np.ndarray, colours: np.ndarray, lattice: np.ndarray) -> None:
-    """Share each colour's column of `values` among the eight nodes around it."""
-    side = len(lattice)
-    for i in range(colours.shape[1]):
-        r, red = _cell(colours[0, i], box, 0, side)
-        g, green = _cell(colours[1, i], box, 1, side)
-        b, blue = _cell(colours[2, i], box, 2, side)
-        for corner in range(8):
-            dr, dg, db = corner >> 2, corner >> 1 & 1, corner & 1
-            share = (red if dr else 1 - red) * (green if dg else 1 - green)
-            share *= blue if db else 1 - blue
-            for channel in range(len(values)):
-                lattice[r + dr, g + dg, b + db, channel] += share * values[channel, i]
+def scatter(
+    values: tuple[np.ndarray, ...], box: np.ndarray, colors: np.ndarray, side: int, flat: np.ndarray
+) -> None:
+    """Share each colour's `values` among the eight nodes around it, in a flattened lattice."""
+    for i in range(colors.shape[1]):
+        r, red = _cell(colors[0, i], box, 0, side)
+        g, green = _cell(colors[1, i], box, 1, side)
+        b, blue = _cell(colors[2, i], box, 2, side)
+        at = ((r * side + g) * side + b) * len(values)
+        for channel in range(len(values)):
+            far = red * values[channel][i]
+            near = values[channel][i] - far
+            _share_square(flat, at + channel, len(values), side, near, green, blue)
+            _share_square(
+                flat, at + channel + side * side * len(values), len(values), side, far, green, blue
+            )
+
+
+@inlined
+def _share_square(
+    flat: np.ndarray, at: int, stride: int, side: int, value: float, green: float, blue: float
+) -> None:
+    for start, part in ((at, value - green * value), (at + side * stride, green * value)):
+        flat[np.uint64(start)] += part - blue * part
+        flat[np.uint64(start + stride)] += blue * part
 
 
 @compiled

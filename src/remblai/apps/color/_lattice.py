@@ -8,6 +8,7 @@ import numpy as np
 from remblai.apps.color import _kernels
 
 _SIDES = (3, 5, 9, 17, 33)
+_FEW_SAMPLES = 2**11
 _PRIOR = 0.5  # In samples: a node that is near fewer mostly keeps the coarser lattice's value.
 
 
@@ -17,37 +18,41 @@ class Lattice(NamedTuple):
     nodes: np.ndarray
     box: np.ndarray
 
-    def at(self, colours: np.ndarray) -> np.ndarray:
+    def at(self, colors: np.ndarray) -> np.ndarray:
         """Interpolate at colours shaped (3, n)."""
-        values = np.empty_like(colours)
-        _kernels.look_up(self.nodes.reshape(-1), len(self.nodes), self.box, colours, values)
+        values = np.empty_like(colors)
+        _kernels.look_up(self.nodes.reshape(-1), len(self.nodes), self.box, colors, values)
         return values
 
 
-def bounding_box(colours: np.ndarray) -> np.ndarray:
+def bounding_box(colors: np.ndarray) -> np.ndarray:
     """Return the lowest colour and the widths, which are never zero."""
-    return np.array([colours.min(axis=1), np.ptp(colours, axis=1) + 1e-20], np.float32)
+    return np.array([colors.min(axis=1), np.ptp(colors, axis=1) + 1e-20], np.float32)
 
 
-def scattered(values: np.ndarray, colours: np.ndarray, box: np.ndarray, side: int) -> np.ndarray:
+def scattered(values: np.ndarray, colors: np.ndarray, box: np.ndarray, side: int) -> np.ndarray:
     """Return the rows of `values` summed onto a lattice, a channel for each row."""
-    sums = np.zeros((side, side, side, len(values)))
-    _kernels.scatter(values, box, colours, sums)
+    sums = np.zeros((side, side, side, len(values)), np.float32)
+    _kernels.scatter(tuple(values), box, colors, side, sums.reshape(-1))
     return sums
 
 
-def fitted(colours: np.ndarray, values: np.ndarray) -> Lattice:
+def side_for(n_samples: int) -> int:
+    """Return the side of the finest lattice that so many samples can fill."""
+    return _SIDES[-1] if n_samples > _FEW_SAMPLES else _SIDES[-2]
+
+
+def fitted(colors: np.ndarray, values: np.ndarray, box: np.ndarray, finest: int) -> Lattice:
     """Return a lattice that follows `values` where colours are many, and is smooth elsewhere.
 
     Each finer lattice adds the local mean of what the coarser ones missed.
     """
-    box = bounding_box(colours)
     nodes = np.broadcast_to(values.mean(axis=1), (2, 2, 2, 3))
-    missed = np.ones((4, colours.shape[1]), np.float32)  # The last row counts the samples.
-    for side in _SIDES:
+    missed = np.ones((4, colors.shape[1]), np.float32)  # The last row counts the samples.
+    for side in _SIDES[: _SIDES.index(finest) + 1]:
         nodes = _under_tents(nodes, side, 1)
-        missed[:3] = values - Lattice(nodes, box).at(colours)
-        sums = _under_tents(scattered(missed, colours, box, side).astype(np.float32), side, 2)
+        missed[:3] = values - Lattice(nodes, box).at(colors)
+        sums = _under_tents(scattered(missed, colors, box, side), side, 2)
         nodes += sums[..., :3] / (sums[..., 3:] + _PRIOR)
     return Lattice(nodes, box)
 

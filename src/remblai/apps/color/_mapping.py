@@ -12,34 +12,43 @@ from remblai.sliced._transport import advect
 # path that sends like colours far apart.
 _FRAMES_IN_STEP = 3
 _FIRST_STEPS = 12
-_CORRECTIONS = 6
+# The first rounds only bring the colours near their goals, for which one sample in a few will do.
+_FIRST_THINNING, _THINNINGS = 4, (4, 4, 4, 2, 2, 1)
+_FEWEST_THINNED = 2**11
 _CORRECTION_STEPS = 3
 _FLAT = 1e-5  # Of the widest axis of a sample: an axis narrower than this is rounding.
 
 
-def colour_map(
-    colours: np.ndarray, goals: np.ndarray, partial: bool, rng: np.random.Generator
+def color_map(
+    colors: np.ndarray, goals: np.ndarray, partial: bool, rng: np.random.Generator
 ) -> tuple[np.ndarray, Lattice]:
     """Return the `matrix` and `lattice` of the displacement ``matrix @ x + lattice.at(x)``."""
-    target = Points(goals.astype(np.float64))
-    centre = target.coordinates.mean(axis=1, keepdims=True)
-    onto_goals = _span(target.coordinates - centre)
+    centre = goals.mean(axis=1, keepdims=True, dtype=np.float64)
+    onto_goals = _span(goals - centre)
+    box, side = _lattice.bounding_box(colors), _lattice.side_for(colors.shape[1])
 
-    def transported(start: np.ndarray, n_steps: int) -> np.ndarray:
+    def thinned(thinning: int) -> tuple[np.ndarray, Points]:
+        stride = min(thinning, max(colors.shape[1] // _FEWEST_THINNED, 1))
+        count = goals.shape[1] // stride
+        picks = stride * np.arange(count) + rng.integers(stride, size=count)  # No stripe hides.
+        some = colors.take(picks[: colors.shape[1] // stride], axis=1)
+        return some, Points(goals.take(picks, axis=1).astype(np.float64))
+
+    def transported(start: np.ndarray, target: Points, n_steps: int) -> np.ndarray:
         moving = start.astype(np.float64)
         frames = np.array(list(_directions.frames(3 * _FRAMES_IN_STEP * n_steps, 3, rng)))
         advect(Points(moving), target, frames.reshape(n_steps, -1, 3), partial)
         return centre + onto_goals @ (moving - centre)  # So a grey reference gives exact greys.
 
-    moved = transported(colours, _FIRST_STEPS)
-    linear = _contraction(colours, moved, onto_goals)
-    base = linear @ colours
-    lattice = _lattice.fitted(colours, moved - base)
+    some, target = thinned(_FIRST_THINNING)
+    moved = transported(some, target, _FIRST_STEPS)
+    linear = _contraction(some, moved, onto_goals)
+    lattice = _lattice.fitted(some, moved - linear @ some, box, side)
     # Smoothing pulls the colours off their goals a little, so transport what is left.
-    for _ in range(_CORRECTIONS):
-        current = base + lattice.at(colours)
-        missed = transported(current, _CORRECTION_STEPS) - current
-        lattice.nodes[:] += _lattice.fitted(colours, missed).nodes
+    for some, target in map(thinned, _THINNINGS):
+        current = linear @ some + lattice.at(some)
+        missed = transported(current, target, _CORRECTION_STEPS) - current
+        lattice.nodes[:] += _lattice.fitted(some, missed, box, side).nodes
     return (linear - np.eye(3)).astype(np.float32), lattice
 
 
@@ -50,9 +59,9 @@ def _span(offsets: np.ndarray) -> np.ndarray:
     return axes @ axes.T
 
 
-def _contraction(colours: np.ndarray, moved: np.ndarray, onto_goals: np.ndarray) -> np.ndarray:
+def _contraction(colors: np.ndarray, moved: np.ndarray, onto_goals: np.ndarray) -> np.ndarray:
     """Return the linear part of the motion, with any stretching taken out."""
-    offsets = colours - colours.mean(axis=1, keepdims=True, dtype=np.float64)
-    slopes = np.linalg.lstsq(offsets.T, (moved - colours).T, rcond=_FLAT)[0].T
+    offsets = colors - colors.mean(axis=1, keepdims=True, dtype=np.float64)
+    slopes = np.linalg.lstsq(offsets.T, (moved - colors).T, rcond=_FLAT)[0].T
     left, gains, right = np.linalg.svd(onto_goals @ (np.eye(3) + slopes))
     return left * np.minimum(gains, 1) @ right

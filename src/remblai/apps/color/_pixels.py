@@ -15,23 +15,23 @@ _SHOULDER = 1.055 / 2.4  # The slope of the sRGB curve at white.
 
 
 class Picture(NamedTuple):
-    """A view of the caller's array as (h, w, 1 or 3) `colours`, and its `alpha` if it has any."""
+    """A view of the caller's array as (h, w, 1 or 3) `colors`, and its `alpha` if it has any."""
 
-    colours: np.ndarray
+    colors: np.ndarray
     alpha: np.ndarray | None
     white: int
     linear: bool
 
-    def working(self, colours: np.ndarray) -> np.ndarray:
+    def working(self, colors: np.ndarray) -> np.ndarray:
         """Turn some of this picture's colours, shaped (..., 1 or 3), into planes (3, ...)."""
-        planes = np.empty((3, *colours.shape[:-1]), np.float32)
-        planes[:] = np.moveaxis(colours, -1, 0)
+        planes = np.empty((3, *colors.shape[:-1]), np.float32)
+        planes[:] = np.moveaxis(colors, -1, 0)
         planes /= self.white
         return encoded(planes) if self.linear else planes
 
     def sample(self, cover: np.ndarray | None, jitter: np.ndarray, name: str) -> np.ndarray:
         """Return rows and columns, one from each equal share of the opacity under `cover`."""
-        height, width = self.colours.shape[:2]
+        height, width = self.colors.shape[:2]
         if self.alpha is not None:
             opacity = np.maximum(self.alpha, 0, dtype=np.float32)
             cover = opacity if cover is None else cover * opacity
@@ -92,9 +92,9 @@ def cover(mask: Any, of: Picture, name: str) -> np.ndarray | None:
     if mask is None:
         return None
     array = as_array(mask, name)
-    if array.shape != of.colours.shape[:2]:
+    if array.shape != of.colors.shape[:2]:
         raise InputError(
-            f"{name} has shape {array.shape} but its picture has {of.colours.shape[:2]}; "
+            f"{name} has shape {array.shape} but its picture has {of.colors.shape[:2]}; "
             "give one value for each pixel"
         )
     white = 1 if array.dtype.kind in "biu" and array.max() <= 1 else _white(array, name)

@@ -10,7 +10,7 @@ from remblai._core.threads import serial_blas
 from remblai._numerics.luma import LUMA
 from remblai.apps.color import _pixels
 from remblai.apps.color._grade import Grade
-from remblai.apps.color._mapping import colour_map
+from remblai.apps.color._mapping import color_map
 from remblai.apps.color._pixels import Picture
 
 _SAMPLES = 2**15
@@ -101,23 +101,23 @@ def fit(
     source = _pixels.picture(image, "image", linear)
     references = _references(reference, reference_mask, linear)
     generator = np.random.default_rng(rng)
-    largest = max(item.colours[..., 0].size for item in (source, *(r for r, _, _ in references)))
+    largest = max(item.colors[..., 0].size for item in (source, *(r for r, _, _ in references)))
     count = min(max(largest, _FEWEST_SAMPLES), _SAMPLES)
     # With one jitter for all, a picture that is its own reference stays exactly as it is.
     jitter = generator.random(round(count * (1 + surplus)))
 
     places = source.sample(_pixels.cover(mask, source, "mask"), jitter[:count], "image")
-    colours = source.working(source.colours[*places])
+    colors = source.working(source.colors[*places])
     with serial_blas():
-        palettes = [_palette(*item, jitter, source, colours) for item in references]
+        palettes = [_palette(*item, jitter, source, colors) for item in references]
         weights, goals = np.ones(1), palettes[0]
         if len(palettes) > 1:
             from remblai.apps.color._blend import nearest_blend  # It brings in the entropic side.
 
-            weights, goals = nearest_blend(colours, palettes, generator)
-        matrix, lattice = colour_map(colours, goals, surplus > 0, generator)
+            weights, goals = nearest_blend(colors, palettes, generator)
+        matrix, lattice = color_map(colors, goals, surplus > 0, generator)
     limits = min(0.0, float(goals.min())), max(1.0, float(goals.max()))
-    return Grade(weights, strength, _edge(source, places, colours), matrix, lattice, limits, linear)
+    return Grade(weights, strength, _edge(source, places, colors), matrix, lattice, limits, linear)
 
 
 def _within(value: Any, name: str, most: float) -> float:
@@ -150,28 +150,28 @@ def _palette(
     name: str,
     jitter: np.ndarray,
     source: Picture,
-    colours: np.ndarray,
+    colors: np.ndarray,
 ) -> np.ndarray:
     """Return a sample of a reference's colours, or of its greys if the source has no others."""
-    palette = reference.working(reference.colours[*reference.sample(cover, jitter, name)])
+    palette = reference.working(reference.colors[*reference.sample(cover, jitter, name)])
     mixed = (source.white == 1) != (reference.white == 1)
-    if mixed and not source.linear and max(np.median(palette), np.median(colours)) > 2:
+    if mixed and not source.linear and max(np.median(palette), np.median(colors)) > 2:
         raise InputError(
             f"one of image and {name} is in integers and the other in floats far above 1; "
             "scale floats so that white is 1"
         )
-    if source.colours.shape[2] < reference.colours.shape[2]:
+    if source.colors.shape[2] < reference.colors.shape[2]:
         palette[:] = np.array(LUMA, np.float32) @ palette
     return palette
 
 
-def _edge(source: Picture, places: np.ndarray, colours: np.ndarray) -> float:
+def _edge(source: Picture, places: np.ndarray, colors: np.ndarray) -> float:
     """Return a difference of colour that is above the noise, yet small among the colours."""
-    radius = np.sqrt(colours.var(axis=1).sum())
+    radius = np.sqrt(colors.var(axis=1).sum())
     rows, columns = places
     # Two pixels apart, because demosaicing and compression make neighbours share their noise.
-    below, beside = (places + 2) % np.array(source.colours.shape[:2])[:, None]
-    corners = source.working(source.colours[[below, rows, below], [columns, beside, beside]])
-    twists = np.linalg.norm(colours - corners[:, 0] - corners[:, 1] + corners[:, 2], axis=0)
+    below, beside = (places + 2) % np.array(source.colors.shape[:2])[:, None]
+    corners = source.working(source.colors[[below, rows, below], [columns, beside, beside]])
+    twists = np.linalg.norm(colors - corners[:, 0] - corners[:, 1] + corners[:, 2], axis=0)
     edge = np.clip(_EDGE_NOISE * np.median(twists), *np.multiply(_EDGE_RADII, radius))
     return max(float(edge), _EDGE_LEVELS / source.white if source.white > 1 else 1e-9)

@@ -56,22 +56,22 @@ class Motion(Result):
         space, sides = self.scene.space, self.scene.sides
         places = self.centroids[frame] - space.origin + np.divide(space.spacing, 2)
         places, extent = np.where(space.periodic, places % sides, places), sides[:2]
-        colours = np.column_stack([np.interp(self.scene.dye, [0, 0.5, 1], dye) for dye in _DYES.T])
+        colors = np.column_stack([np.interp(self.scene.dye, [0, 0.5, 1], dye) for dye in _DYES.T])
         filled = space.ndim == 2 and self.scene.share == 1
-        background = colours.mean(axis=0) if filled else _BACKGROUND
+        background = colors.mean(axis=0) if filled else _BACKGROUND
         # In the plane, a scrambled order keeps one dye from always covering the other.
         depths = places[:, 2] if space.ndim == 3 else np.arange(len(places)) * _GOLDEN % 1
         far_first = np.argsort(-depths)
-        places, colours = places[far_first], colours[far_first]
+        places, colors = places[far_first], colors[far_first]
         if space.ndim == 3:
-            colours *= 1 - 0.5 * places[:, 2:] / sides[2]
+            colors *= 1 - 0.5 * places[:, 2:] / sides[2]
             extent = extent + np.abs(_RECEDING) * sides[2]
             places = places[:, :2] + places[:, 2:] * _RECEDING - np.minimum(_RECEDING, 0) * sides[2]
         zoom = checks.whole_number(size, "size") / extent.max()
         canvas = np.full(
             (*np.maximum(np.rint(zoom * extent), 1).astype(int), 3), background, np.float32
         )
-        paint(canvas, places * zoom, _RADIUS * self.scene.spacing * zoom, colours)
+        paint(canvas, places * zoom, _RADIUS * self.scene.spacing * zoom, colors)
         return np.rint(255 * canvas).astype(np.uint8)
 
     def save(self, path: str | os.PathLike[str]) -> None:

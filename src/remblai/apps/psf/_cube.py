@@ -29,6 +29,7 @@ _MOST_PLANES, _MOST_CELLS, _MOST_VALUES, _MOST_ATOMS = 4096, 2**20, 2**27, 16
 _FEWEST_NODES = 24
 _SHAPE_WEIGHT = 3.0
 """How much more a squared relative error costs in size or ellipticity than in the pixels."""
+_LEAST_ROUGH = 10**8  # Steps of a cell, from which on float32 repays compiling a second loop.
 _ROOT_SCALE = 4.0
 _PATIENCE, _TOL = 15, 0.02
 
@@ -71,25 +72,26 @@ def fit(
     chosen = np.unique(np.linspace(0, len(planes) - 1, max(8, 2 * n_atoms)).round().astype(int))
     if max_iter is None:
         max_iter = int(np.clip(4e6 / (n_atoms * planes[0].size), 10, 100))
+    max_iter = checks.whole_number(max_iter, "max_iter")
     positive = checks.unit_rows(np.maximum(planes[chosen], 0).reshape(len(chosen), -1))
     sharpest = (4 * np.pi * (positive**2).sum(axis=1).max()) ** -0.5  # σ, were it a Gaussian.
     blur = max(1.0, 0.65 * sharpest, max(shape) / 100)
     # The fewer the planes, the more rests on the transport, and the more steps it can afford.
     recipe = Recipe(n_steps=max(20, 160 // len(chosen)), momentum=-0.5)
-    mixer = Mixer(make_kernel(Grid(shape), blur, positive), recipe)
+    kernel = make_kernel(Grid(shape), blur, positive)
+    work = max_iter * recipe.n_steps * n_atoms * positive.size
+    searching = Mixer(kernel, recipe._replace(rough=work >= _LEAST_ROUGH))
     nodes = _subdivided(fitted)
     curves = _bernstein(nodes, min(len(chosen) - 1, n_atoms + 1))
     on_planes = np.searchsorted(nodes, fitted)
 
     with serial_blas():
         problem = _Problem(
-            mixer, positive, _shape_probes(positive, shape), curves[on_planes[chosen]]
+            searching, positive, _shape_probes(positive, shape), curves[on_planes[chosen]]
         )
-        atoms, controls, convergence = _descend(
-            problem, n_atoms, checks.whole_number(max_iter, "max_iter")
-        )
+        atoms, controls, convergence = _descend(problem, n_atoms, max_iter)
         weights = curves @ controls
-        transported = mixer.render(atoms, weights).reshape(-1, *shape)
+        transported = Mixer(kernel, recipe).render(atoms, weights).reshape(-1, *shape)
         complete = interpolate(planes, fitted, nodes, transported)
     return ChromaticPSF(
         atoms.reshape(-1, *shape).astype(dtype),

@@ -55,7 +55,7 @@ def _spatial_cards(model: ChromaticPSF) -> dict[str, Any]:
     return cards
 
 
-def to_galsim(model: ChromaticPSF, pixel_scale: Any, position: Any) -> Any:
+def to_galsim(model: ChromaticPSF, pixel_scale: Any, positions: Any) -> Any:
     """Return the model's finest images, each seen through a whole detector pixel."""
     galsim = import_extra("galsim", "galsim", "this export")
     if (pixel_scale := arcseconds(pixel_scale) or model.pixel_scale) is None:
@@ -64,7 +64,7 @@ def to_galsim(model: ChromaticPSF, pixel_scale: Any, position: Any) -> Any:
     if model.wavelengths is not None:
         grid = np.linspace(*_bases.reach(model.wavelengths), _GALSIM_PLANES)
         shares = _bases.spline_matrix(model.wavelengths, grid)
-    planes = mix(model.planes, shares, model.variation.terms(one_position(position)))
+    planes = mix(model.planes, shares, model.variation.terms(one_position(positions)))
     planes = _sampling.apply(
         [_through_pixels(n, model.subpixels) for n in planes.shape[1:]], planes
     )
@@ -86,8 +86,8 @@ def _through_pixels(side: int, subpixels: int) -> np.ndarray:
     return _sampling.sampler(halves + cells[:, None], side).mean(axis=0)
 
 
-def one_position(position: Any) -> Any:
+def one_position(positions: Any) -> Any:
     """Refuse several positions, which an export has no axis for."""
-    if position is not None and np.shape(position) != (2,):
-        raise InputError(f"position is shaped {np.shape(position)}; give one pair of coordinates")
-    return position
+    if positions is not None and np.shape(positions) != (2,):
+        raise InputError(f"positions is shaped {np.shape(positions)}; give one pair of coordinates")
+    return positions

@@ -18,7 +18,7 @@ from remblai.apps.psf._posterior import Belief, Exposure, infer, open_mind
 from remblai.apps.psf._stamps import CHUNK, Stamps
 from remblai.apps.psf._survey import State, Survey
 
-_COLOURS = 5
+_COLORS = 5
 _SLOWER = (-0.2, 0.2, 0.6)  # Dilations from that of seeing towards that of diffraction.
 _BLURS = (0.25, 0.4, 0.55, 0.7)
 _USUAL_FADING = -1.5
@@ -115,17 +115,17 @@ def _with_best_fading(frame: Frame, stacks: Exposure, start: Trial) -> Trial:
 def _stacked(survey: Survey, state: State, planes: np.ndarray) -> Exposure:
     """Return centred stacks of unit noise on the model's cells, one for each principal colour."""
     roots = np.sqrt(state.weights.mean(axis=(1, 2)))
-    amounts, sizes, colours = np.linalg.svd(
+    amounts, sizes, colors = np.linalg.svd(
         (roots * state.fluxes)[:, None] * survey.shares, full_matrices=False
     )
-    loads = (sizes[:, None] * colours)[:_COLOURS]
+    loads = (sizes[:, None] * colors)[:_COLORS]
     # Only the residuals are carried over, so masks and the field do no harm.
     errors = np.zeros((len(loads), *survey.frame.shape))
     detectors = survey.exposure(state).detectors
     for stars in spans(len(roots), CHUNK):
         residuals = (survey.stamps.pixels[stars] - state.images[stars]) * (state.weights[stars] > 0)
         centred = _sampling.apply((detectors[0][stars].mT, detectors[1][stars].mT), residuals)
-        errors += np.tensordot(amounts[stars, :_COLOURS].T * roots[stars], centred, 1)
+        errors += np.tensordot(amounts[stars, :_COLORS].T * roots[stars], centred, 1)
     # One detector that sees what the stars see together.
     rows, columns = (_power(seen, 0.5) for seen in survey.frame.seen)
     stacks = _sampling.apply((rows, columns), np.tensordot(loads, planes[:, 0], 1))

@@ -10,7 +10,7 @@ from remblai._core.threads import parallel_map, serial_blas, spans
 from remblai.apps.psf import _sampling, _stamps
 from remblai.apps.psf._adaptive import adaptive
 from remblai.apps.psf._light import Flux
-from remblai.apps.psf._model import ChromaticPSF, mix
+from remblai.apps.psf._model import ChromaticPSF, mix, node_shares
 from remblai.apps.psf._stamps import CHUNK, Stamps
 from remblai.results import Result
 
@@ -57,7 +57,7 @@ def match_stars(
     bandpass: Any = None,
     positions: Any = None,
     variance: Any = None,
-    mask: Any = None,
+    bad: Any = None,
 ) -> StarMatch:
     """Fit each star's flux and offset under a fixed model, to judge it on stars it has not seen.
 
@@ -71,7 +71,7 @@ def match_stars(
     >>> abs(match_stars(model, [np.exp(-((x - 0.3) ** 2 + y**2) / 8)]).offsets).round(2)
     array([[0. , 0.3]])
     """
-    stamps, dtype = _stamps.checked_stamps(stars, variance, mask)
+    stamps, dtype = _stamps.checked_stamps(stars, variance, bad)
     count, *shape = stamps.pixels.shape
     if shape != (expected := [side // model.oversample for side in model.shape]):
         raise InputError(f"the stamps are {shape} pixels but the model's are {expected}; crop them")
@@ -79,7 +79,7 @@ def match_stars(
     if model.wavelengths is not None:
         if spectra is None:
             raise InputError("the model depends on wavelength; give the stars' spectra")
-        shares = model.node_shares(wavelengths, spectra, flux, bandpass)
+        shares = node_shares(model, wavelengths, spectra, flux, bandpass)
         _stamps.check_spectrum_count(np.asarray(spectra), count)
     terms = np.tile(model.variation.terms(None), (count, 1))
     if positions is not None:

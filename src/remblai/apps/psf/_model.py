@@ -115,23 +115,14 @@ class ChromaticPSF(Result):
         positions
             One pair of field coordinates, or one for each spectrum.
         """
-        shares = self.node_shares(wavelengths, photons, flux, bandpass)
+        shares = node_shares(self, wavelengths, photons, flux, bandpass)
         return mix(self._binned_planes, shares, self.variation.terms(positions))
 
-    def node_shares(
-        self, wavelengths: Any, photons: Any, flux: Flux | None = None, bandpass: Any = None
-    ) -> np.ndarray:
-        """Return the share of each node's plane in the PSF of each spectrum."""
-        light = detect(wavelengths, photons, flux, bandpass, "the spectrum")
-        if self.wavelengths is None:
-            return np.ones((*light.spectra.shape[:-1], 1))
-        return _bases.spectrum_matrix(self.wavelengths, light)
-
-    def even_wavelengths(self, count: int = 36) -> np.ndarray | None:
-        """Return wavelengths evenly spread over the band, if the model has one."""
+    def even_wavelengths(self, n_planes: int = 36) -> np.ndarray | None:
+        """Return wavelengths evenly spread over the band, if there is one: `to_fits`' default."""
         if self.wavelengths is None:
             return None
-        return np.linspace(self.wavelengths[0], self.wavelengths[-1], count)
+        return np.linspace(self.wavelengths[0], self.wavelengths[-1], n_planes)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to a versioned, pickle-free ``.npz`` file, for `load`."""
@@ -140,16 +131,16 @@ class ChromaticPSF(Result):
         _model_file.write(self, path)
 
     def to_fits(
-        self, path: str | os.PathLike[str], wavelengths: Any = None, *, position: Any = None
+        self, path: str | os.PathLike[str], wavelengths: Any = None, *, positions: Any = None
     ) -> None:
         """Write a FITS cube with WCS, by default of 36 planes evenly spread over the band."""
         from remblai.apps.psf import _export
 
         wavelengths = self.even_wavelengths() if wavelengths is None else wavelengths
-        images = self.at(wavelengths, positions=_export.one_position(position))
+        images = self.at(wavelengths, positions=_export.one_position(positions))
         _export.write_fits(path, self, images, wavelengths)
 
-    def to_galsim(self, *, pixel_scale: Any = None, position: Any = None) -> Any:
+    def to_galsim(self, *, pixel_scale: Any = None, positions: Any = None) -> Any:
         """Return a GalSim chromatic object, or a plain one if the model has no wavelengths.
 
         It holds whatever pixel response the data had: draw a model of stars with
@@ -157,7 +148,7 @@ class ChromaticPSF(Result):
         """
         from remblai.apps.psf import _export
 
-        return _export.to_galsim(self, pixel_scale, position)
+        return _export.to_galsim(self, pixel_scale, positions)
 
     @cached_property
     def _binned_planes(self) -> np.ndarray:
@@ -165,6 +156,16 @@ class ChromaticPSF(Result):
 
     def _binned(self, planes: np.ndarray) -> np.ndarray:
         return _sampling.binned(planes, self.subpixels // self.oversample)
+
+
+def node_shares(
+    model: ChromaticPSF, wavelengths: Any, photons: Any, flux: Flux | None, bandpass: Any
+) -> np.ndarray:
+    """Return the share of each node's plane in the PSF of each spectrum."""
+    light = detect(wavelengths, photons, flux, bandpass, "the spectrum")
+    if model.wavelengths is None:
+        return np.ones((*light.spectra.shape[:-1], 1))
+    return _bases.spectrum_matrix(model.wavelengths, light)
 
 
 def mix(planes: np.ndarray, shares: np.ndarray, terms: np.ndarray) -> np.ndarray:

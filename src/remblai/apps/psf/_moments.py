@@ -63,7 +63,10 @@ def moments(images: Any, *, sigma: float | None = None) -> Moments:
     size = xx + yy
     narrowest = size / 2 - np.hypot((xx - yy) / 2, xy)
     if sigma is None and (thin := np.flatnonzero(narrowest < 1.01 * NARROWEST)).size:
-        raise InputError(f"image {thin[0]} is too undersampled for an adaptive weight; give sigma")
+        raise InputError(
+            f"image {thin[0]} is too undersampled for an adaptive weight, or a hot pixel outshines "
+            "it; give sigma, or mend the pixel"
+        )
     shapes = np.reshape([size, (xx - yy) / size, 2 * xy / size], (3, *images.shape[:-2]))
     return Moments(shapes[0], shapes[1], shapes[2], centres.reshape(*images.shape[:-2], 2))
 

@@ -67,8 +67,8 @@ def redness(nodes: np.ndarray, power: float = -1.0) -> np.ndarray:
 
 def mode_loads(nodes: np.ndarray, modes: Modes, law: Law) -> np.ndarray:
     """Return how much of each pattern is in each plane, shaped (nodes, field terms, patterns)."""
-    colours = (law.gains * legvander(redness(nodes, law.fading), law.order).T)[modes.orders].T
-    return colours[:, None, :] * (np.arange(modes.terms.max() + 1)[:, None] == modes.terms)
+    colors = (law.gains * legvander(redness(nodes, law.fading), law.order).T)[modes.orders].T
+    return colors[:, None, :] * (np.arange(modes.terms.max() + 1)[:, None] == modes.terms)
 
 
 class Frame(NamedTuple):

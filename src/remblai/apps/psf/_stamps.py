@@ -42,7 +42,7 @@ class Sighting(NamedTuple):
     """An image that no star of unit flux exceeds, whatever its colour and offset."""
 
 
-def checked_stamps(stars: Any, variance: Any, mask: Any) -> tuple[Stamps, np.dtype]:
+def checked_stamps(stars: Any, variance: Any, bad: Any) -> tuple[Stamps, np.dtype]:
     """Return float64 stamps, with every kind of bad pixel masked, and the given type."""
     pixels = checks.real_array(_unmasked(stars), "stars")
     if pixels.ndim != 3 or not len(pixels) or min(pixels.shape[1:]) < 5:
@@ -55,8 +55,8 @@ def checked_stamps(stars: Any, variance: Any, mask: Any) -> tuple[Stamps, np.dty
             f"{MOST_VALUES:,} in all; crop the stamps or use fewer"
         )
     good = np.abs(pixels) < _SENTINEL
-    if mask is not None:
-        good &= ~_bad_pixels(mask, pixels.shape)
+    if bad is not None:
+        good &= ~_bad_pixels(bad, pixels.shape)
     weights = good.astype(np.float64)
     if variance is not None:
         variance = _for_each_pixel(variance, pixels.shape, "variance")
@@ -67,12 +67,12 @@ def checked_stamps(stars: Any, variance: Any, mask: Any) -> tuple[Stamps, np.dty
     return Stamps(np.where(good, pixels, 0).astype(np.float64), weights), pixels.dtype
 
 
-def _bad_pixels(mask: Any, shape: tuple[int, ...]) -> np.ndarray:
-    """Refuse a mask that hides nearly everything, the stars included: it marks the good pixels."""
-    bad = _for_each_pixel(mask, shape, "mask") != 0
+def _bad_pixels(flags: Any, shape: tuple[int, ...]) -> np.ndarray:
+    """Refuse flags that hide nearly everything, the stars included: they mark the good pixels."""
+    bad = _for_each_pixel(flags, shape, "bad") != 0
     if min(bad.mean(), bad[:, shape[1] // 2, shape[2] // 2].mean()) > _MOST_MASKED:
         raise InputError(
-            f"{bad.mean():.0%} of the pixels are masked; mask is true on bad pixels, so invert it"
+            f"bad is true on {bad.mean():.0%} of the pixels; it marks those to skip, so invert it"
         )
     return bad
 

@@ -35,7 +35,7 @@ def fit_stars(
     positions: Any = None,
     degree: int | None = None,
     variance: Any = None,
-    mask: Any = None,
+    bad: Any = None,
     offsets: Any = None,
     oversample: int = 1,
     pixel_scale: Any = None,
@@ -56,8 +56,8 @@ def fit_stars(
     variance
         A map, or one value for each star. Only ratios within a stamp matter, since each star's
         level of noise is measured from its residuals.
-    mask
-        True on bad pixels. NaN, values of ±1e30 and variances of zero are masked too.
+    bad
+        True on pixels to skip. NaN, values of ±1e30 and variances of zero are skipped too.
     offsets
         Each star's shift in pixels, as (row, column), if astrometry gives it. By default they are
         fitted, and their mean is zero.
@@ -77,7 +77,7 @@ def fit_stars(
     >>> fit_stars(np.tensordot(spectra, cube, 1), spectra, wavelengths).dilation
     1.0
     """
-    stamps, dtype = checked_stamps(stars, variance, mask)
+    stamps, dtype = checked_stamps(stars, variance, bad)
     pixel_scale, max_iter = arcseconds(pixel_scale), checks.whole_number(max_iter, "max_iter")
     if spectra is None and not (flux is None and bandpass is None):
         raise InputError("flux and bandpass describe spectra; give the spectra too")

@@ -17,7 +17,7 @@ from remblai.apps.psf._stamps import Stamps
 
 _NODE_STEP, _MOST_NODES = 0.04, 32
 _FAINT_TAIL = 1e-3
-_LEAST_COLOUR_SPREAD = 0.01
+_LEAST_COLOR_SPREAD = 0.01
 _RESOLVED_WIDTH, _LEAST_DITHER = 1.15, 0.1
 _LEAST_LEVERAGE = 3e-3
 _MOST_DEGREE, _MOST_BLOCK_VALUES = 6, 2**26
@@ -83,7 +83,7 @@ def prepare(
     stamps, shares = Stamps(stamps.pixels[found], stamps.weights[found]), shares[found]
     field, terms = _field(positions, degree, found)
     if light is not None:
-        _check_colours(shares @ nodes, terms, nodes)
+        _check_colors(shares @ nodes, terms, nodes)
 
     law = Law(order=0 if light is None else 2)
     modes = _optics.choose_modes(law.order, field)
@@ -158,9 +158,9 @@ def _field(positions: Any, degree: Any, found: np.ndarray) -> tuple[Field, np.nd
     return field, field.terms(positions[found])
 
 
-def _check_colours(means: np.ndarray, terms: np.ndarray, nodes: np.ndarray) -> None:
+def _check_colors(means: np.ndarray, terms: np.ndarray, nodes: np.ndarray) -> None:
     """Refuse mean wavelengths that hardly differ, or only as the position does."""
-    least = _LEAST_COLOUR_SPREAD * np.ptp(nodes)
+    least = _LEAST_COLOR_SPREAD * np.ptp(nodes)
     unexplained = means - terms @ np.linalg.lstsq(terms, means)[0]
     for spread, where in ((means.std(), ""), (unexplained.std(), " at a given position")):
         if spread <= least or len(nodes) == 1:
