@@ -45,8 +45,8 @@ def test_any_array_library_gives_the_compiled_gradients():
         np.testing.assert_allclose(np.from_dlpack(portable), compiled, rtol=0, atol=1e-10)
 
 
-def rough_and_exact_gradients(atoms, space, blur):
-    probe = np.random.default_rng(2).standard_normal(atoms.shape[1])
+def rough_and_exact_gradients(atoms, space, blur, unit=1.0):
+    probe = np.random.default_rng(2).standard_normal(atoms.shape[1]) * unit
     kernel = make_kernel(space, blur, atoms)
     return [
         Mixer(kernel, Recipe(20, momentum=-0.4, rough=rough)).differentiate(
@@ -56,8 +56,10 @@ def rough_and_exact_gradients(atoms, space, blur):
     ]
 
 
-def test_a_rough_loop_keeps_five_digits_and_the_type():
-    for rough, exact in zip(*rough_and_exact_gradients(ATOMS, Grid((6, 7)), 1.1), strict=True):
+@pytest.mark.parametrize("unit", [1e-45, 1.0, 1e45])
+def test_a_rough_loop_keeps_five_digits_and_the_type_in_any_unit_of_loss(unit):
+    pair = rough_and_exact_gradients(ATOMS, Grid((6, 7)), 1.1, unit)
+    for rough, exact in zip(*pair, strict=True):
         assert rough.dtype == np.float64
         assert 0 < abs(rough - exact).max() < 1e-5 * abs(exact).max()
 

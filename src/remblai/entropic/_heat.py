@@ -17,7 +17,7 @@ from remblai._core.errors import InputError
 from remblai._core.threads import parallel_map, spans, thread_count
 from remblai._numerics.cholesky import Cholesky
 from remblai._numerics.kd_order import kd_order
-from remblai.entropic._kernel import Kernel
+from remblai.entropic._kernel import Kernel, host_batch_cells
 from remblai.spaces.laplacian import laplacian
 from remblai.spaces.mesh import Mesh
 from remblai.spaces.paths import path_lengths
@@ -89,7 +89,7 @@ class HeatKernel(Kernel):
 
     def batch_cells(self) -> int:
         """Return a size that shares each pass over the factor among several columns."""
-        return max(2**14, _COLUMNS * self.shape[1])
+        return host_batch_cells(self.shape[1], _COLUMNS)
 
     def _diffused(self, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the heat in columns, scaled piece by piece, and the logs of those scales."""

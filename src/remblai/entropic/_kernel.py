@@ -18,8 +18,21 @@ Session: TypeAlias = Generator[tuple[Array, ...], Array, None]
 Routine: TypeAlias = Callable[..., Session]
 """``routine(kernel, settings, *arrays)``: a generator of tuples of arrays.
 
-After a yield it may be sent one array, shaped like the first that it yielded.
+After its first yield it may be sent a cotangent, shaped like the first array that it yielded. What
+it then yields is linear in that cotangent.
 """
+
+LEAST_BATCH = 2**14
+"""So many values repay the calls of a session, yet keep a step's arrays in cache."""
+_PRODUCT_ROWS = 32
+
+
+def host_batch_cells(n_cells: int, n_rows: int = _PRODUCT_ROWS) -> int:
+    """Return the values in a batch of at least `n_rows`, for a kernel on the host.
+
+    The default rows fill a matrix product. A cluster's shards rely on no kernel asking for more.
+    """
+    return max(LEAST_BATCH, n_rows * n_cells)
 
 
 class Kernel(ABC):
@@ -72,7 +85,7 @@ class Kernel(ABC):
 
     def batch_cells(self) -> int:
         """Return how many values a routine should be given at once to run at full speed."""
-        return 2**17
+        return host_batch_cells(self.shape[1])
 
     def tape_values(self) -> int:
         """Return how many values one routine may keep for its backward pass."""

@@ -96,10 +96,6 @@ class DenseKernel(Kernel):
         parallel_map(average, self._blocks)
         return sent @ means
 
-    def batch_cells(self) -> int:
-        """Return a size that fills a matrix product yet leaves batches for every thread."""
-        return max(2**14, 32 * self.shape[1])
-
 
 def as_batch(logs: np.ndarray) -> np.ndarray:
     """Return logs as contiguous rows of float64."""

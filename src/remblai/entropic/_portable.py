@@ -15,7 +15,13 @@ from remblai.spaces.grid import Grid
 _MOST_TERMS = 2**24
 
 
-class PortableGridKernel(SeparableKernel):
+class _Portable(Kernel):
+    def batch_cells(self) -> int:
+        """Return a size that repays a device's many separate calls."""
+        return 2**17
+
+
+class PortableGridKernel(_Portable, SeparableKernel):
     """exp(−|x − y|² / gamma) on a grid, for arrays of the library, type and device of `model`."""
 
     def __init__(self, grid: Grid, gamma: float, model: Array) -> None:
@@ -47,7 +53,7 @@ def _axis_costs(grid: Grid) -> list[np.ndarray]:
     return costs
 
 
-class PortablePairKernel(Kernel):
+class PortablePairKernel(_Portable):
     """exp(−cost / gamma), with the costs made a block at a time."""
 
     def __init__(self, costs: Blocks, shape: tuple[int, int], gamma: float) -> None:

@@ -18,6 +18,7 @@ from remblai._core.arrays import Array
 from remblai._core.errors import InputError
 from remblai._core.extras import import_extra
 from remblai._core.threads import serial_blas
+from remblai.entropic._kernel import LEAST_BATCH, host_batch_cells
 from remblai.learn._histograms import Histograms, is_lazy, split_mask
 from remblai.learn._mixer import Gradients, Sweep, batch_length
 from remblai.learn._problem import Found, Problem, Setup
@@ -130,9 +131,8 @@ class Shards(Histograms):
         homes = _worker_threads(client)
         # A shard that cut one of the mixer's batches would round the gradient differently.
         on_grid = space is None or isinstance(space, Grid)
-        block = batch_length(
-            max(2**14, 0 if on_grid else 32 * self.n_cells), n_atoms * self.n_cells
-        )
+        most = LEAST_BATCH if on_grid else host_batch_cells(self.n_cells)
+        block = batch_length(most, n_atoms * self.n_cells)
         cuts = np.linspace(0, -(-self.n_given // block), len(homes) + 1).round().astype(int) * block
         spans = [
             slice(*ends) for ends in pairwise(np.unique(np.minimum(cuts, self.n_given)).tolist())

@@ -11,7 +11,7 @@ from remblai.entropic._grid.block import Block
 from remblai.entropic._grid.replay import replay
 from remblai.entropic._grid.shared import softmin_by_strips
 from remblai.entropic._grid.tables import images_per_chunk, make_scratch, make_tables
-from remblai.entropic._kernel import Kernel, Routine, SeparableKernel, Session
+from remblai.entropic._kernel import LEAST_BATCH, Kernel, Routine, SeparableKernel, Session
 from remblai.spaces.grid import Grid
 
 _Arrays = tuple[np.ndarray, ...]
@@ -90,9 +90,10 @@ class GridKernel(SeparableKernel):
         session = self._single_precision._replay(routine, settings, arrays, "session", trial=0.5)
         if (outputs := next(session, None)) is None:
             return (yield from self._replay(routine, settings, arrays, "session"))
-        while True:
-            sent = yield tuple(output.astype(self._dtype) for output in outputs)
-            outputs = session.send(sent)
+        cotangent = yield tuple(output.astype(self._dtype) for output in outputs)
+        # In the user's units, the cotangent may lie outside float32's range.
+        scale = np.abs(cotangent).max() or np.float64(1)
+        yield tuple(output * scale for output in session.send(cotangent / scale))
 
     def _replay(
         self, routine: Routine, settings: Hashable, arrays: _Arrays, block: str, trial: float = 0.0
@@ -108,8 +109,8 @@ class GridKernel(SeparableKernel):
             arrays, trial = ((yield outputs),), 0.0
 
     def batch_cells(self) -> int:
-        """Return a size that repays a session's calls, yet keeps a step's arrays in cache."""
-        return 2**14
+        """Return the least batch: images gain nothing from one another."""
+        return LEAST_BATCH
 
     def _workspace(self) -> threading.local:
         """Return this thread's memory. Single calls have a block apart from a session's."""
