@@ -16,7 +16,7 @@ def drawn(figure):
 @pytest.mark.parametrize("shape", [(20,), (12, 16), (9, 10, 8)])
 def test_paths_and_fluxes_are_drawn_on_every_grid(shape):
     ends = blob(shape, 2, 1.5), blob(shape, 6, 1.5)
-    figure = drawn(plot.frames(flow.benamou_brenier(*ends, n_steps=4, tol=1e-2)))
+    figure = drawn(plot.frames(flow.benamou_brenier(*ends, n_frames=5, tol=1e-2)))
     assert [axes.get_title()[4:] for axes in figure.axes] == [
         "0.00",
         "0.25",

@@ -112,7 +112,7 @@ def stars(
     known |= {
         "positions": positions and remblai.io.read_positions(positions),
         "variance": psf_options.read_maps(variance, data.variance),
-        "mask": psf_options.read_maps(mask, data.mask),
+        "bad": psf_options.read_maps(mask, data.mask),
     }
     model = remblai.apps.psf.fit_stars(
         data.stamps,

@@ -22,7 +22,7 @@ def stipple(
     ink: Annotated[
         Literal["dark", "light"], Option(help="Black dots on white, or white dots on black.")
     ] = "dark",
-    size: Annotated[float, Option(help="Scales the dots' radius.")] = 1.0,
+    size: Annotated[float, Option(min=1e-3, help="Scales the dots' radius.")] = 1.0,
     width: Annotated[
         int | None, Option(min=1, help="A PNG's width. By default, enough for round dots.")
     ] = None,
