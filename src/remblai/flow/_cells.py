@@ -1,7 +1,6 @@
 """The elements of a grid. See `_triangles` for what elements offer."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -9,14 +8,8 @@ from remblai._core.compile import compiled
 from remblai._numerics.poisson import GridPoisson
 from remblai.spaces.grid import Grid
 
-
-class _Axis(NamedTuple):
-    """In flat blocks of some `length`, a cell's neighbour along the axis is a `stride` on."""
-
-    length: int
-    stride: int
-    wraps: bool
-    slope: float
+_AXIS = np.dtype([("length", int), ("stride", int), ("wraps", bool), ("slope", float)])
+"""In flat blocks of some length, a cell's neighbour along an axis is a stride on."""
 
 
 class Cells:
@@ -33,14 +26,16 @@ class Cells:
         self.measures = np.full(grid.size, self._measure)
         lengths = [math.prod(grid.shape[axis:]) for axis in range(grid.ndim + 1)]
         slopes = [1 / step for step in grid.spacing]
-        self._axes = tuple(map(_Axis, lengths, lengths[1:], grid.periodic, slopes))
-        spacing = np.divide(grid.spacing, math.sqrt(self._measure))
+        self._axes = np.array(
+            list(zip(lengths, lengths[1:], grid.periodic, slopes, strict=False)), _AXIS
+        )
+        spacing = [step / math.sqrt(self._measure) for step in grid.spacing]
         self._solvers = {
             np.dtype(dtype): GridPoisson(grid.shape, spacing, grid.periodic, dtype)
             for dtype in (np.float32, np.float64)
         }
 
-    def precision(self, tol: float) -> type:
+    def precision(self, tol: float) -> type[np.floating]:
         """Return the narrowest type of potentials whose slopes are good to `tol`."""
         return np.float32 if 5e-7 * self._grid.diameter / self._measure < tol else np.float64
 
@@ -51,15 +46,13 @@ class Cells:
     def gradient(self, values: np.ndarray) -> np.ndarray:
         """Return the float32 field G `values`."""
         field = np.empty((len(self._axes), 2 * values.size), np.float32)
-        for axis, part in zip(self._axes, field, strict=True):
-            _differences(*axis, values.ravel(), part)
+        _differences(self._axes, values.ravel(), field)
         return field
 
     def inflow(self, field: np.ndarray) -> np.ndarray:
         """Return the mass that a flux brings to each cell."""
         masses = np.zeros(self._grid.shape, np.float32)
-        for axis, part in zip(self._axes, field, strict=True):
-            _add_inflow(*axis, part, self._measure / 2, masses.ravel())
+        _add_inflow(self._axes, field, self._measure / 2, masses.ravel())
         return masses
 
     def vectors(self, field: np.ndarray) -> np.ndarray:
@@ -69,39 +62,33 @@ class Cells:
 
 
 @compiled
-def _differences(
-    length: int, stride: int, wraps: bool, slope: float, values: np.ndarray, field: np.ndarray
-) -> None:
-    factor, size = values.dtype.type(slope), len(values)
-    behind, ahead, later = field[stride:], field[size:], values[stride:]
-    for cell in range(size - stride):
-        behind[cell] = ahead[cell] = (later[cell] - values[cell]) * factor
-    for block in range(0, size, length):
-        for first in range(block, block + stride):
-            last = first + length - stride
-            field[first] = ahead[last] = (values[first] - values[last]) * factor if wraps else 0
+def _differences(axes: np.ndarray, values: np.ndarray, field: np.ndarray) -> None:
+    size = len(values)
+    for index, axis in enumerate(axes):
+        stride, slope = axis["stride"], values.dtype.type(axis["slope"])
+        behind, ahead = field[index, :size], field[index, size:]
+        later, later_behind = values[stride:], behind[stride:]
+        for cell in range(size - stride):
+            later_behind[cell] = ahead[cell] = (later[cell] - values[cell]) * slope
+        for block in range(0, size, axis["length"]):
+            for first in range(block, block + stride):
+                last = first + axis["length"] - stride
+                behind[first] = ahead[last] = (values[first] - values[last]) * slope * axis["wraps"]
 
 
 @compiled
-def _add_inflow(
-    length: int,
-    stride: int,
-    wraps: bool,
-    slope: float,
-    field: np.ndarray,
-    measure: float,
-    masses: np.ndarray,
-) -> None:
+def _add_inflow(axes: np.ndarray, field: np.ndarray, measure: float, masses: np.ndarray) -> None:
     """Add the transpose of `_differences`, times the sides' `measure`."""
-    width, size = np.float32(measure * slope), len(masses)
-    for block in range(0, size, length):
-        line, behind, ahead = masses[block:], field[block:], field[size + block :]
-        later, later_behind = line[stride:], behind[stride:]
-        for cell in range(length - stride):
-            later[cell] += (ahead[cell] + later_behind[cell]) * width
-        for cell in range(length - stride):
-            line[cell] -= (ahead[cell] + later_behind[cell]) * width
-        for first in range(stride * wraps):
-            last = first + length - stride
-            line[first] += (ahead[last] + behind[first]) * width
-            line[last] -= (ahead[last] + behind[first]) * width
+    for index, axis in enumerate(axes):
+        stride, width = axis["stride"], np.float32(measure * axis["slope"])
+        inner = axis["length"] - stride
+        for block in range(0, len(masses), axis["length"]):
+            behind, ahead = field[index, block:], field[index, len(masses) + block :]
+            line, later, later_behind = masses[block:], masses[block + stride :], behind[stride:]
+            for cell in range(inner):
+                later[cell] += (ahead[cell] + later_behind[cell]) * width
+            for cell in range(inner):
+                line[cell] -= (ahead[cell] + later_behind[cell]) * width
+            for first in range(stride * axis["wraps"]):
+                line[first] += (ahead[first + inner] + behind[first]) * width
+                line[first + inner] -= (ahead[first + inner] + behind[first]) * width

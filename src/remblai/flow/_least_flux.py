@@ -11,13 +11,13 @@ import numpy as np
 
 from remblai._core.progress import progress
 from remblai.flow._cells import Cells
-from remblai.flow._shrinkage import Shrinkage
+from remblai.flow._shrinkage import Shrinkage, lengths, steepest
 from remblai.flow._triangles import Triangles
 
 Elements: TypeAlias = Triangles | Cells
 
 _STEPS_PER_CHECK = 10
-_MEMORY = 0.85
+_MEMORY = 0.85  # Of the running sum of potentials.
 _FIRST_THRESHOLD = 6.0  # Times the root mean square of the first flux.
 _FIRST_REWEIGHTING = 40  # The steps that cost about as much as a new factorisation.
 
@@ -74,7 +74,7 @@ def least_flux(elements: Elements, gains: np.ndarray, tol: float, max_iter: int)
                 continue
             if isinstance(elements, Triangles) and step >= next_reweighting:
                 # A flux changes by about its threshold in a step, so strong ones need larger ones.
-                elements = elements.following(_lengths(elements, flux))
+                elements = elements.following(lengths(flux, len(elements.measures)))
                 next_reweighting = 5 * step // 2
                 scale = _FIRST_THRESHOLD * latest.upper / elements.measures.sum()
             else:
@@ -85,28 +85,20 @@ def least_flux(elements: Elements, gains: np.ndarray, tol: float, max_iter: int)
 
 def cost(elements: Elements, flux: np.ndarray) -> float:
     """Return Σ A |J|."""
-    return float(elements.measures @ _lengths(elements, flux))
+    return float(elements.measures @ lengths(flux, len(elements.measures)))
 
 
 def root_mean_square(elements: Elements, flux: np.ndarray) -> float:
     """Return the typical length of a flux."""
-    squares = _lengths(elements, flux) ** 2
+    squares = lengths(flux, len(elements.measures)) ** 2
     return float(np.sqrt(elements.measures @ squares / elements.measures.sum()))
 
 
 def certify(elements: Elements, values: np.ndarray, gains: np.ndarray) -> tuple[np.ndarray, float]:
     """Return `values` scaled to a steepest slope of one, and the lower bound that they prove."""
-    slopes = elements.gradient(values)
-    squares = np.square(slopes, out=slopes).reshape(len(slopes), -1, len(elements.measures))
-    steepest = np.sqrt(squares.max(axis=1).sum(axis=0).max(), dtype=np.float64)
-    potential = values / (steepest or np.float64(1))
+    slope = steepest(elements.gradient(values), len(elements.measures))
+    potential = np.divide(values, slope or 1, dtype=np.float64)
     return potential, float(np.vdot(potential, gains))
-
-
-def _lengths(elements: Elements, flux: np.ndarray) -> np.ndarray:
-    sides = np.abs(flux).reshape(len(flux), -1, len(elements.measures))
-    sums = sides.sum(axis=1)
-    return np.sqrt(np.einsum("ke,ke->e", sums, sums)) / sides.shape[1]
 
 
 def _best(old: Bounds, new: Bounds) -> Bounds:

@@ -46,7 +46,7 @@ class Triangles:
         grounds[self._pins] = weights.mean()
         self.solve = Cholesky(matrix + sparse.diags_array(grounds)).solve
 
-    def precision(self, tol: float) -> type:
+    def precision(self, tol: float) -> type[np.floating]:
         """Return the type of potentials, which is that of the factorisation."""
         return np.float64
 

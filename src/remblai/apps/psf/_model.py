@@ -119,7 +119,7 @@ class ChromaticPSF(Result):
         return mix(self._binned_planes, shares, self.variation.terms(positions))
 
     def even_wavelengths(self, n_planes: int = 36) -> np.ndarray | None:
-        """Return wavelengths evenly spread over the band, if there is one: `to_fits`' default."""
+        """Return wavelengths evenly spread over the band, if the model has one."""
         if self.wavelengths is None:
             return None
         return np.linspace(self.wavelengths[0], self.wavelengths[-1], n_planes)
