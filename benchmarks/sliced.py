@@ -146,7 +146,7 @@ def pot_recolor(image, reference, n_pixels=None):
     return model.transform(Xs=x if n_pixels is None else rng.choice(x, n_pixels)).clip(0, 1)
 
 
-def colour_gap(colours, reference):
+def color_gap(colours, reference):
     rng = np.random.default_rng(1)
     samples = (rng.choice(pixels.reshape(-1, 3), 200_000) for pixels in (colours, reference / 255))
     return remblai.sliced.distance(*map(Cloud, samples))
@@ -158,14 +158,14 @@ def run_command(*arguments):
     app([*map(str, arguments)], standalone_mode=False)
 
 
-def colour_rows():
+def color_rows():
     from scipy.ndimage import zoom
 
     paths = [data_path("photos", "pot_pair", f"ocean_{name}.jpg") for name in ("day", "sunset")]
     day, sunset = (remblai.io.read_photo(path).pixels for path in paths)
     ours, result = best_time(lambda: remblai.apps.color.transfer(day, sunset))
     theirs, other = once(lambda: pot_recolor(day, sunset))
-    gaps = colour_gap(result / 255, sunset), colour_gap(other, sunset)
+    gaps = color_gap(result / 255, sunset), color_gap(other, sunset)
     note = "sliced distance {:.4f} and {:.4f}".format(*gaps)
     yield Row("Colour transfer, 0.7 megapixels", ours, {"POT": theirs}, note)
 
@@ -176,8 +176,8 @@ def colour_rows():
         remblai.io.write_photo(source, large)
         arguments = "recolor", source, paths[1], "-o", output
         ours, (megabytes, _) = once(lambda: peak_memory(run_command, *arguments))
-        gap = colour_gap(remblai.io.read_photo(output).pixels / 255, sunset)
-    their_gap = colour_gap(pot_recolor(large, sunset, 200_000), sunset)
+        gap = color_gap(remblai.io.read_photo(output).pixels / 255, sunset)
+    their_gap = color_gap(pot_recolor(large, sunset, 200_000), sunset)
     note = f"{megabytes:.0f} MB; sliced distance {gap:.4f}, and POT's {their_gap:.4f}"
     yield Row("`remblai recolor`, 12 megapixels, JPEG to JPEG", ours, note=note)
 
@@ -235,7 +235,7 @@ def rows():
         transport_rows,
         barycenter_rows,
         radon_rows,
-        colour_rows,
+        color_rows,
         registration_rows,
     ):
         yield from area()
