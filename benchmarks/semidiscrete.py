@@ -35,7 +35,7 @@ def rival_time(name, problem, limit):
         command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, bufsize=0
     ) as child:
         if b"warm\n" not in iter(child.stdout.readline, b""):
-            return "is not installed"
+            return "is missing or cannot run this case"
         try:
             output = child.communicate(timeout=limit)[0]
         except subprocess.TimeoutExpired:
