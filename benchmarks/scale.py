@@ -15,7 +15,7 @@ SMALL = {"n_components": 5, "n_steps": 10, "blur": 1.5, "checkpoint": False}
 LAP, MOST_PASSES, N_SCORED = 5000, 5, 2000
 
 
-def iteration_time(data, n_timed=2, **options):
+def iteration_time(data, n_timed=4, **options):
     """Return the least time between iterations, which leaves out loading and the start."""
     times = []
 

@@ -59,7 +59,9 @@ class Anderson:
             return None
         room = max(min(self._memory, _MOST_VALUES // change.shape[0] // 2), 1)
         history = self._history or _History(room, change)
-        history.add(move / length, change / length)
+        move /= length  # In place, since this is a large problem's peak of memory.
+        change /= length
+        history.add(move, change)
         # A single pair would only be replaced, so the steps until the next call get its room.
         self._history = history if room > 1 else None
         return history

@@ -25,7 +25,7 @@ _FEWEST, _MOST = 120, 600
 """The default iterations of a dear fit, and of a cheap one."""
 _CHEAP = 2e8
 """The cell updates of a fit that takes a few seconds."""
-_ROWS_PER_ATOM, _REHEARSAL, _AFTER_REHEARSAL = 4, 300, 18
+_ROWS_PER_ATOM, _REHEARSAL, _AFTER_REHEARSAL = 4, 200, 18
 """The data and the evaluations of a rehearsal, and the iterations that follow a good one."""
 _WARM_ROUND, _WARM_GAIN = 8, 0.05
 """Evaluations of a short loop between two checks, and the share of the error they must remove."""
