@@ -51,3 +51,15 @@ def log_sum_exp(logs: Array, axis: int) -> Array:
     top = xp.max(logs, axis=axis, keepdims=True)
     top = xp.where(xp.isfinite(top), top, 0.0)
     return top + log_masses(xp.sum(xp.exp(logs - top), axis=axis, keepdims=True))
+
+
+def softmax(logs: Array) -> Array:
+    """Return masses in proportion to ``exp(logs)``, which sum to one along the last axis."""
+    xp = namespace(logs)
+    masses = xp.exp(logs - xp.max(logs, axis=-1, keepdims=True))
+    return masses / xp.sum(masses, axis=-1, keepdims=True)
+
+
+def even_indices(count: int, most: int) -> np.ndarray:
+    """Return up to `most` indices under `count`, evenly spread from the first to the last."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int)

@@ -159,13 +159,6 @@ def split_exp(x: Any) -> tuple[Any, Any]:
 
 
 @inlined
-def exp_below(x: Any) -> Any:
-    """Return exp(x) where it cannot overflow. It is zero far below, and for NaN."""
-    mantissa, exponent = split_exp(x)
-    return mantissa * power_of_two(exponent)
-
-
-@inlined
 def split(value: Any, exponent: Any) -> tuple[Any, Any]:
     """Return value · 2^exponent as a split number, in float64. Subnormal values count as zero."""
     exponent = maximum(_exponent(abs(value)) + exponent, EMPTY)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from remblai._core import checks
-from remblai._core.arrays import Array, is_foreign, like, log_masses, namespace, to_numpy
+from remblai._core.arrays import Array, is_foreign, like, log_masses, namespace, softmax, to_numpy
 from remblai._core.errors import InputError
 from remblai._core.progress import progress
 from remblai._core.threads import parallel_fold, serial_blas, thread_count
@@ -211,7 +211,7 @@ class _Job(NamedTuple):
             state, ending = _fixed_point.solve(
                 self.setting, mixture, self.start(mixture), sharpener
             )
-        masses = (_fixed_point.unit if recipe.damping == 1 else xp.exp)(state.log_p[0, 0, :])
+        masses = (softmax if recipe.damping == 1 else xp.exp)(state.log_p[0, 0, :])
         if known:
             masses, ending = xp.exp(used[0]), Convergence(True, ending.iterations, 0.0)
         kept = (problem, mixture, state) if self.differentiable else ()

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from remblai._core import checks
-from remblai._core.arrays import Array, like, namespace, to_numpy
+from remblai._core.arrays import Array, like, namespace, softmax, to_numpy
 from remblai._numerics.anderson import Anderson
 from remblai.entropic import _loop, _tensors
-from remblai.entropic._fixed_point import Setting, unit
+from remblai.entropic._fixed_point import Setting
 from remblai.entropic._kernel import Kernel
 from remblai.entropic._loop import State
 from remblai.results import Convergence
@@ -71,7 +71,7 @@ def _at_limit(setting: Setting, limit: Limit, seed: Array, last: Kernel) -> tupl
 
     anderson = Anderson(max_jump=1e30, memory=30)
     point = xp.zeros_like(xp.concat([new.beta, new.c], axis=1))
-    scales = 1 / xp.sqrt(unit(new.log_p) + 1e-3 / seed.shape[2])
+    scales = 1 / xp.sqrt(softmax(new.log_p) + 1e-3 / seed.shape[2])
     goal = min(setting.tol, 1e-4) / 10 * float(xp.sum(xp.abs(seed)))
     # The finest detail of a debiased barycenter never settles; give it as long as it had forwards.
     for _ in range(100 + round(setting.width) + limit.convergence.iterations):

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from remblai._core.arrays import Array, log_masses, log_sum_exp, namespace
+from remblai._core.arrays import Array, log_masses, log_sum_exp, namespace, softmax
 from remblai._core.progress import progress
 from remblai._numerics.anderson import Anderson, cycle_length
 from remblai.entropic import _loop
@@ -41,7 +41,7 @@ def solve(
     n_sharp = setting.n_sharp if recipe.debias or sharpener else 0
     creeps = recipe.debias and not n_sharp
     distance = DistanceToLimit(
-        setting.width, creeps, lambda log_p: unit(kernel.softmin(log_p) if creeps else log_p)
+        setting.width, creeps, lambda log_p: softmax(kernel.softmin(log_p) if creeps else log_p)
     )
     with progress("Barycenter") as report:
         opening = strides(kernel, mixture, recipe._replace(n_steps=n_sharp), state, sharpener)
@@ -55,13 +55,6 @@ def solve(
                 break
             report.update(total, f"step {total}, error {error:.1g}")
     return state, Convergence(error <= setting.tol, total, error)
-
-
-def unit(logs: Array) -> Array:
-    """Return masses that sum to one."""
-    xp = namespace(logs)
-    masses = xp.exp(logs - xp.max(logs, axis=-1, keepdims=True))
-    return masses / xp.sum(masses, axis=-1, keepdims=True)
 
 
 def cycles(
@@ -87,7 +80,7 @@ def cycles(
         image, n_steps = xp.concat([state.beta, state.c], axis=1), n_steps + length
         state = _unpacked(image, state.log_p)  # Views, so that a large state is held once.
         yield n_steps, state, violation
-        residual = xp.astype((image - point) * xp.sqrt(unit(state.log_p)), xp.float32)
+        residual = xp.astype((image - point) * xp.sqrt(softmax(state.log_p)), xp.float32)
         point = anderson.propose(image, residual)
 
 

@@ -38,7 +38,7 @@ def strides(
     step, state = 0, state._replace(u=state.beta)  # The first step does not read u.
     while step < recipe.n_steps:
         length = min(_STRIDE, recipe.n_steps - step) if step else 1
-        stride = _Stride(Recipe(length, *recipe.at(step)[1:]), revise)
+        stride = _Stride(recipe.at(step)._replace(n_steps=length), revise)
         session = kernel.run(_stride, stride, mixture.log_atoms, mixture.weights, *state[:3])
         step, state = step + length, State(*map(np.ndarray.copy, next(session)))
         yield step, state

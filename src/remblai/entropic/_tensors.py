@@ -10,7 +10,7 @@ from array_api_compat import is_writeable_array
 from remblai._core.arrays import Array, is_foreign, like, namespace, to_numpy
 from remblai.spaces.cloud import Cloud
 
-_HOST = np.empty(0)
+HOST = np.empty(0)
 
 
 def models(given: Sequence[Any], *others: Any) -> tuple[Array, Array]:
@@ -21,12 +21,12 @@ def models(given: Sequence[Any], *others: Any) -> tuple[Array, Array]:
     """
     single = all(str(getattr(array, "dtype", "")).endswith(("float32", "f4")) for array in given)
     arrays = (*given, *(other.points if isinstance(other, Cloud) else other for other in others))
-    first = next(filter(is_foreign, arrays), _HOST)
+    first = next(filter(is_foreign, arrays), HOST)
     xp = namespace(first)
     answer = xp.empty(0, dtype=xp.float32 if single else xp.float64, device=first.device)
     # NumPy's calls cost a fraction of PyTorch's, and the solvers write into their arrays.
     on_host = str(first.device) == "cpu" or not is_writeable_array(first)
-    return _HOST if on_host else xp.astype(answer, xp.float64), answer
+    return HOST if on_host else xp.astype(answer, xp.float64), answer
 
 
 def detached(values: Array, model: Array) -> Array:

@@ -13,8 +13,9 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from remblai._core.arrays import Array, log_masses, namespace
+from remblai.entropic._tensors import HOST
 from remblai.learn import _sketch
-from remblai.learn._devices import HOST, host, placed
+from remblai.learn._devices import host, placed
 from remblai.learn._encode import gauss_newton, nudged
 from remblai.learn._newton import SimplexSearch, newton_weights
 from remblai.learn._problem import Problem

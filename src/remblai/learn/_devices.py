@@ -11,9 +11,7 @@ from array_api_compat import is_writeable_array
 from remblai._core.arrays import Array, is_foreign, like, namespace, to_numpy
 from remblai._core.errors import InputError
 from remblai._core.extras import import_extra
-from remblai.entropic._tensors import models
-
-HOST = np.empty(0)
+from remblai.entropic._tensors import HOST, models
 
 
 def workplace(device: Any, *given: Any) -> Array:

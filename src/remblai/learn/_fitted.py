@@ -14,9 +14,10 @@ from remblai._core.arrays import Array, namespace, to_numpy
 from remblai._core.errors import InputError
 from remblai._core.threads import serial_blas
 from remblai.entropic._loop import checked_recipe
+from remblai.entropic._tensors import HOST
 from remblai.learn import _model_file, _sketch
 from remblai.learn._cluster import ClusterProblem, Shards, connection, own_client
-from remblai.learn._devices import HOST, homed, placed, workplace
+from remblai.learn._devices import homed, placed, workplace
 from remblai.learn._encode import encode, joined
 from remblai.learn._histograms import Histograms, fixed_space
 from remblai.learn._problem import Problem, Setup

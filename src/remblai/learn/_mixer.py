@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from remblai._core.arrays import Array, is_foreign, log_masses, namespace
+from remblai._core.arrays import Array, is_foreign, log_masses, namespace, softmax
 from remblai._core.threads import parallel_fold, thread_count
 from remblai.entropic import _loop, _self_transport
 from remblai.entropic._kernel import Kernel, Routine, Session
@@ -127,11 +127,7 @@ class Mixer:
         return self.faithful and self.recipe.damping == 1
 
     def _masses(self, logs: Array) -> Array:
-        xp = namespace(logs)
-        if not self._rescales:
-            return xp.exp(logs)
-        masses = xp.exp(logs - xp.max(logs, axis=1, keepdims=True))
-        return masses / xp.sum(masses, axis=1, keepdims=True)
+        return softmax(logs) if self._rescales else namespace(logs).exp(logs)
 
     def _batches(self, atoms: Array, weights: Array, first: int = 0) -> list[slice]:
         """Cut rows at multiples of a power of two, as the pairwise sum needs."""

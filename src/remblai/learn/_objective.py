@@ -11,7 +11,8 @@ from remblai._core.errors import InputError
 from remblai._core.threads import serial_blas
 from remblai.entropic._kernels import default_blur
 from remblai.entropic._loop import checked_recipe
-from remblai.learn._devices import HOST, homed, host, placed, workplace
+from remblai.entropic._tensors import HOST
+from remblai.learn._devices import homed, host, placed, workplace
 from remblai.learn._histograms import Histograms, fixed_space
 from remblai.learn._problem import Problem, Setup
 from remblai.spaces.grid import Grid

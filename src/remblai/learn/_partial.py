@@ -7,18 +7,19 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from remblai._core.arrays import Array, namespace
+from remblai._core.arrays import Array, even_indices, namespace
 from remblai._core.errors import InputError
 from remblai._core.progress import progress
+from remblai.entropic._tensors import HOST
 from remblai.learn import _online
-from remblai.learn._devices import HOST, homed, placed
+from remblai.learn._devices import homed, placed
 from remblai.learn._encode import encode
 from remblai.learn._fitted import FittedDictionary
 from remblai.learn._histograms import Histograms
 from remblai.learn._past import Past
 from remblai.learn._problem import Problem
 from remblai.learn._simplex import atoms_from_logs
-from remblai.learn._start import PROBE_ROWS, choose_start, even_rows
+from remblai.learn._start import PROBE_ROWS, choose_start
 from remblai.learn._transformer import with_empty_rows
 from remblai.learn._validation import given_start
 from remblai.results import Convergence
@@ -116,7 +117,7 @@ class PartialFit(FittedDictionary):
             for _ in rival._batches(sample, X, n_rows):
                 pass
         if len(rivals) > 1:
-            probe = sample.subset(even_rows(sample, 2 * PROBE_ROWS))
+            probe = sample.subset(even_indices(len(sample), 2 * PROBE_ROWS))
             best = min(rivals, key=lambda rival: rival._rough_codes(probe, X)[1].sum())
             self.__dict__.update(vars(best))
 

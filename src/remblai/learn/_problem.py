@@ -11,8 +11,9 @@ from remblai._core.errors import InputError
 from remblai._core.threads import spans
 from remblai.entropic._kernels import make_kernel
 from remblai.entropic._loop import Recipe
+from remblai.entropic._tensors import HOST
 from remblai.learn import _sketch
-from remblai.learn._devices import HOST, host, placed
+from remblai.learn._devices import host, placed
 from remblai.learn._histograms import Histograms
 from remblai.learn._losses import Loss, checked_loss, make_loss
 from remblai.learn._mixer import Gradients, Judge, Mixer

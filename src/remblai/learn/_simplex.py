@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from remblai._core.arrays import Array, namespace
+from remblai._core.arrays import Array, namespace, softmax
 
 PullBack = Callable[[Array], Array]
 
@@ -26,8 +26,7 @@ def atoms_from_logs(logs: Array, unit: bool = True) -> tuple[Array, PullBack]:
     if not unit:
         atoms = xp.exp(logs)
         return atoms + ATOM_FLOOR * xp.max(atoms), lambda gradient: atoms * gradient
-    atoms = xp.exp(logs - xp.max(logs, axis=1, keepdims=True))
-    atoms /= xp.sum(atoms, axis=1, keepdims=True)
+    atoms = softmax(logs)
     return atoms + ATOM_FLOOR, lambda gradient: atoms * _centred(gradient, atoms)
 
 

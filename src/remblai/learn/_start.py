@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from remblai._core import checks
+from remblai._core.arrays import even_indices
 from remblai.learn import _sketch
 from remblai.learn._devices import host, placed
 from remblai.learn._histograms import Histograms
@@ -24,12 +25,7 @@ def sample_size(n_cells: int, n_atoms: int) -> int:
 
 def sample_rows(data: Histograms, n_atoms: int) -> np.ndarray:
     """Return the indices of the rows that stand for these data."""
-    return even_rows(data, sample_size(data.n_cells, n_atoms))
-
-
-def even_rows(data: Histograms, most: int) -> np.ndarray:
-    """Return the indices of at `most` this many rows, evenly spread and both ends included."""
-    return np.linspace(0, len(data) - 1, min(len(data), most)).round().astype(int)
+    return even_indices(len(data), sample_size(data.n_cells, n_atoms))
 
 
 class Guess(NamedTuple):

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.colorizer import Colorizer
 from matplotlib.colors import CenteredNorm, PowerNorm
 
-from remblai._core.arrays import to_numpy
+from remblai._core.arrays import even_indices, to_numpy
 from remblai.plot import dots, surfaces
 from remblai.plot.rooms import BAR, TITLE, Room, add_bar
 from remblai.spaces.cloud import Cloud
@@ -19,9 +19,9 @@ from remblai.spaces.sphere import Sphere
 _PEAKED = 20  # Past this ratio of peak to mean, a linear scale would hide the wings.
 
 
-def evenly(count: int, most: int = 6) -> np.ndarray:
-    """Return up to `most` indices under `count`, from the first to the last."""
-    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
+def evenly(count: int) -> np.ndarray:
+    """Return the indices of those among `count` that fill one row of panels."""
+    return even_indices(count, 6)
 
 
 def heights(masses: np.ndarray, space: Any) -> np.ndarray:

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.colorizer import Colorizer
 
 from remblai._core import checks
+from remblai._core.arrays import even_indices
 from remblai._core.errors import InputError
 from remblai.plot import dots, gaussians, panels
 from remblai.plot.figure import Figure, blank
@@ -77,7 +78,7 @@ def frames(sequence: Any, times: Any = None, *, space: Space | None = None) -> F
     times = np.linspace(0, 1, count) if times is None else np.ravel(times)
     if not count or len(times) != count:
         raise InputError("sequence must hold one frame for each time; draw one with plot.measures")
-    shown = panels.evenly(count, _MOST_FRAMES).tolist()
+    shown = even_indices(count, _MOST_FRAMES).tolist()
     items = [_checked(sequence[index], space, f"frame {index}") for index in shown]
     return _sheet(items, space, [f"t = {time:.2f}" for time in times[shown]], len(items))
 

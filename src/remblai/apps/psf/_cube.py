@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from remblai._core import checks
+from remblai._core.arrays import even_indices
 from remblai._core.errors import InputError
 from remblai._core.progress import progress
 from remblai._core.threads import serial_blas
@@ -69,7 +70,7 @@ def fit(
             f"n_atoms is at most {_MOST_ATOMS}, and at most the {len(planes)} planes, not {n_atoms}"
         )
     pixel_scale, shape = arcseconds(pixel_scale), planes.shape[1:]
-    chosen = np.unique(np.linspace(0, len(planes) - 1, max(8, 2 * n_atoms)).round().astype(int))
+    chosen = even_indices(len(planes), max(8, 2 * n_atoms))
     if max_iter is None:
         max_iter = int(np.clip(4e6 / (n_atoms * planes[0].size), 10, 100))
     max_iter = checks.whole_number(max_iter, "max_iter")

@@ -46,9 +46,8 @@ class GridKernel(SeparableKernel):
         """Return ``log(K · exp(logs))``."""
         if self._grid.size >= _SHARED_IMAGE * (1 if logs.size == self._grid.size else 8):
             images = np.ascontiguousarray(logs, self._dtype).reshape(-1, self._grid.size)
-            return softmin_by_strips(
-                images, self._tables, lambda: self._workspace().scratch
-            ).reshape(logs.shape)
+            found = softmin_by_strips(images, self._tables, lambda: self._workspace().scratch)
+            return found.reshape(logs.shape)
         return self._by_images(_softmin, logs)
 
     def adjoint(self, logs: np.ndarray, smoothed: np.ndarray, cotangent: np.ndarray) -> np.ndarray:
@@ -58,9 +57,8 @@ class GridKernel(SeparableKernel):
     def _by_images(self, routine: Routine, *arrays: np.ndarray) -> np.ndarray:
         stacks = tuple(array.reshape(-1, 1, self._grid.size) for array in arrays)
         if arrays[0].size <= _SHARED_IMAGE:
-            return (
-                next(self._replay(routine, None, stacks, "call"))[0].reshape(arrays[0].shape).copy()
-            )
+            (found,) = next(self._replay(routine, None, stacks, "call"))
+            return found.reshape(arrays[0].shape).copy()
         out = np.empty(stacks[0].shape, self._dtype)
 
         def apply(images: slice) -> None:
